@@ -1,0 +1,4 @@
+mod error;
+mod location;
+pub use error::{Error, ErrorKind, Position, Result};
+pub use location::{Access, Cloud, Location};

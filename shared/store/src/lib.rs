@@ -1,0 +1,1 @@
+//! Folders and cloud object stores behind one blocking interface.
