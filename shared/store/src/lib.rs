@@ -1,1 +1,9 @@
 //! Folders and cloud object stores behind one blocking interface.
+
+mod backend;
+mod failure;
+mod folder;
+mod objects;
+mod store;
+
+pub use store::{Creation, Object, Store};
