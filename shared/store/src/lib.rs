@@ -1,6 +1,7 @@
 //! Folders and cloud object stores behind one blocking interface.
 
 mod backend;
+mod cloud;
 mod failure;
 mod folder;
 mod objects;

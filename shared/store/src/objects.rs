@@ -4,24 +4,39 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use erplake_model::{Error, Result};
-use futures::executor::block_on;
+use erplake_model::{Error, ErrorKind, Result};
 use futures::{StreamExt, TryStreamExt, stream};
 use object_store::path::Path;
-use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
+use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, coalesce_ranges};
 
-use crate::backend::{Backend, join};
-use crate::failure::failure;
+use crate::backend::{Backend, changed, join, too_short};
+use crate::cloud::Remote;
+use crate::failure::{failure, is_taken};
 use crate::{Creation, Object};
+
+/// Ranges this close are fetched as one. The gap takes Lambda under 2 ms, and a request takes longer.
+const COALESCED_GAP: u64 = 128 * 1024;
 
 pub(crate) struct Objects {
     inner: Arc<dyn ObjectStore>,
     label: String,
+    remote: Option<Remote>,
 }
 
 impl Objects {
-    pub(crate) fn new(inner: Arc<dyn ObjectStore>, label: &str) -> Self {
-        Self { inner, label: label.to_owned() }
+    pub(crate) fn new(inner: Arc<dyn ObjectStore>, label: &str, remote: Option<Remote>) -> Self {
+        Self { inner, label: label.to_owned(), remote }
+    }
+
+    fn wait<T>(&self, work: impl Future<Output = T>) -> T {
+        match &self.remote {
+            Some(remote) => remote.runtime.block_on(work),
+            None => futures::executor::block_on(work),
+        }
+    }
+
+    fn meta(&self, key: &str) -> Result<Option<ObjectMeta>> {
+        present(self.wait(self.inner.head(&path(key)?)))
     }
 }
 
@@ -32,60 +47,74 @@ impl Backend for Objects {
 
     fn get(&self, key: &str) -> Result<Option<Bytes>> {
         let path = path(key)?;
-        present(block_on(async { self.inner.get(&path).await?.bytes().await }))
+        present(self.wait(async { self.inner.get(&path).await?.bytes().await }))
     }
 
     fn head(&self, key: &str) -> Result<Option<Object>> {
-        Ok(present(block_on(self.inner.head(&path(key)?)))?.map(object))
+        Ok(self.meta(key)?.map(object))
     }
 
     fn get_ranges(&self, key: &str, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
-        block_on(self.inner.get_ranges(&path(key)?, ranges)).map_err(failure)
+        let path = &path(key)?;
+        let fetch = |range: Range<u64>| async move {
+            let bytes = self.inner.get_range(path, range.clone()).await.map_err(failure)?;
+            // `coalesce_ranges` would panic on slicing a reply that ends early.
+            if bytes.len() as u64 == range.end - range.start { Ok(bytes) } else { Err(too_short()) }
+        };
+        self.wait(coalesce_ranges(ranges, fetch, COALESCED_GAP))
     }
 
-    fn read(&self, key: &str, etag: &str, range: Range<u64>) -> Result<Bytes> {
+    fn read(&self, key: &str, listed: &str, range: Range<u64>) -> Result<Bytes> {
         let path = path(key)?;
-        let options = GetOptions::new().with_if_match(Some(etag)).with_range(Some(range));
-        block_on(async { self.inner.get_opts(&path, options).await?.bytes().await }).map_err(failure)
+        let options = GetOptions::new().with_if_match(Some(listed)).with_range(Some(range));
+        let read = self.wait(async {
+            let reply = self.inner.get_opts(&path, options).await.map_err(failure)?;
+            // Compared again, for servers that ignore the condition.
+            if etag(&reply.meta) == listed { reply.bytes().await.map_err(failure) } else { Err(changed()) }
+        });
+        // The range lay within the listed version, so only another version can be too short for it.
+        read.map_err(|error| if error == too_short() { changed() } else { error })
     }
 
     fn list(&self, folder: &str, after: Option<&str>) -> Result<Vec<Object>> {
         let folder = path(folder)?;
-        let listing = match after {
-            Some(after) => self.inner.list_with_offset(Some(&folder), &path(after)?),
+        let listing = match after.and_then(|after| Path::parse(after).ok()) {
+            Some(after) => self.inner.list_with_offset(Some(&folder), &after),
             None => self.inner.list(Some(&folder)),
         };
-        block_on(listing.map_ok(object).try_collect()).map_err(failure)
+        self.wait(listing.map_ok(object).try_collect()).map_err(bucket_failure)
     }
 
     fn folders(&self, folder: &str) -> Result<Vec<String>> {
-        let listing = block_on(self.inner.list_with_delimiter(Some(&path(folder)?))).map_err(failure)?;
+        let listing = self.wait(self.inner.list_with_delimiter(Some(&path(folder)?))).map_err(bucket_failure)?;
         Ok(listing.common_prefixes.iter().filter_map(Path::filename).map(str::to_owned).collect())
     }
 
     fn put(&self, key: &str, bytes: Bytes) -> Result<()> {
-        block_on(self.inner.put(&path(key)?, bytes.into())).map(drop).map_err(failure)
+        self.wait(self.inner.put(&path(key)?, bytes.into())).map(drop).map_err(bucket_failure)
     }
 
     fn create(&self, key: &str, bytes: Bytes) -> Result<Creation> {
-        match block_on(self.inner.put_opts(&path(key)?, bytes.into(), PutMode::Create.into())) {
+        match self.wait(self.inner.put_opts(&path(key)?, bytes.into(), PutMode::Create.into())) {
             Ok(_) => Ok(Creation::Created),
-            Err(object_store::Error::AlreadyExists { .. }) => Ok(Creation::Exists),
-            Err(error) => Err(failure(error)),
+            Err(error) if is_taken(&error) => Ok(Creation::Exists),
+            Err(error) => Err(bucket_failure(error)),
         }
     }
 
     fn delete(&self, keys: &[String]) -> Result<()> {
         let paths = keys.iter().map(|key| path(key)).collect::<Result<Vec<_>>>()?;
         let outcomes = self.inner.delete_stream(stream::iter(paths).map(Ok).boxed());
-        block_on(outcomes.map(present).try_for_each(async |_| Ok(())))
+        self.wait(outcomes.map(present).try_for_each(async |_| Ok(())))
     }
 
-    fn delete_unchanged(&self, key: &str, etag: &str) -> Result<bool> {
-        match self.head(key)? {
-            Some(current) if current.etag != etag => Ok(false),
-            Some(_) => self.delete(&[key.to_owned()]).map(|()| true),
-            None => Ok(true),
+    fn delete_unchanged(&self, key: &str, listed: &str) -> Result<bool> {
+        // The look first protects on servers that ignore the condition, and gives GCS's generation.
+        match (self.meta(key)?, &self.remote) {
+            (None, _) => Ok(true),
+            (Some(current), _) if etag(&current) != listed => Ok(false),
+            (Some(current), Some(remote)) => self.wait(remote.delete.delete(&current)),
+            (Some(_), None) => self.delete(&[key.to_owned()]).map(|()| true),
         }
     }
 }
@@ -96,13 +125,32 @@ fn path(key: &str) -> Result<Path> {
 }
 
 fn object(meta: ObjectMeta) -> Object {
-    let etag = meta.e_tag.unwrap_or_default();
-    Object { path: meta.location.into(), size: meta.size, modified: meta.last_modified, etag }
+    Object { etag: etag(&meta), path: meta.location.into(), size: meta.size, modified: meta.last_modified }
 }
 
+/// Azure lists an ETag bare and sends it quoted. Its bare ones start with `0x`; the quoted form suits If-Match.
+fn etag(meta: &ObjectMeta) -> String {
+    match meta.e_tag.as_deref().unwrap_or_default() {
+        bare if bare.starts_with("0x") => format!("\"{bare}\""),
+        other => other.to_owned(),
+    }
+}
+
+/// A missing bucket is a 404 too, and stays an error.
 fn present<T>(result: object_store::Result<T>) -> Result<Option<T>> {
-    match result {
-        Err(object_store::Error::NotFound { .. }) => Ok(None),
-        other => other.map(Some).map_err(failure),
+    let is_missing = matches!(result, Err(object_store::Error::NotFound { .. }));
+    match result.map_err(failure) {
+        Err(error) if is_missing && error.kind() == ErrorKind::Changed => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// For requests that need no object to exist, where a 404 can only be about the bucket or the endpoint.
+fn bucket_failure(error: object_store::Error) -> Error {
+    match failure(error) {
+        error if error.kind() == ErrorKind::Changed => {
+            Error::new(ErrorKind::Access, "the bucket or container does not exist")
+        }
+        error => error,
     }
 }

@@ -12,6 +12,7 @@ use object_store::memory::InMemory;
 use serde::{Deserialize, Serialize};
 
 use crate::backend::{Backend, join, too_short};
+use crate::cloud;
 use crate::folder::Folder;
 use crate::objects::Objects;
 
@@ -45,13 +46,15 @@ pub enum Creation {
 }
 
 impl Store {
-    /// A folder need not exist, and is not created until something is written.
+    /// A folder need not exist, and is not created until something is written. A bucket is not contacted yet.
     pub fn open(location: &Location, access: &Access) -> Result<Self> {
         match location {
             Location::Folder(root) => Ok(Self::new(Folder::new(root.clone()))),
-            Location::Bucket { .. } => {
-                let _ = access;
-                Err(Error::config("only folders can be opened").in_file(location.to_string()))
+            Location::Bucket { cloud, bucket, prefix } => {
+                let root = Location::Bucket { cloud: *cloud, bucket: bucket.clone(), prefix: String::new() };
+                let opened = cloud::open(*cloud, bucket, &root.to_string(), access);
+                let backend = opened.map_err(|error| error.in_file(location.to_string()))?;
+                Ok(Self { backend, prefix: prefix.clone() })
             }
         }
     }
@@ -62,7 +65,7 @@ impl Store {
 
     /// Wraps a store that needs no async runtime. `label` stands for it in messages.
     pub fn over(inner: Arc<dyn ObjectStore>, label: &str) -> Self {
-        Self::new(Objects::new(inner, label))
+        Self::new(Objects::new(inner, label, None))
     }
 
     fn new(backend: impl Backend + 'static) -> Self {
