@@ -1,4 +1,22 @@
+//! The vocabulary of erplake: configuration, names, schemas, changes and their order, errors. No I/O.
+
+mod ambient;
+mod cells;
+mod change;
+pub mod config;
 mod error;
+mod key;
 mod location;
+mod names;
+mod schema;
+mod types;
+
+pub use ambient::{Ambient, Clock, Ids};
+pub use cells::{Cells, Strings, Values};
+pub use change::{Changes, Scope};
 pub use error::{Error, ErrorKind, Position, Result};
+pub use key::{Key, KeyEncoder, KeyRange};
 pub use location::{Access, Cloud, Location};
+pub use names::{Naming, lake_name, suffixed};
+pub use schema::{Column, DELIVERY, EPOCH, Field, Roles, Schema};
+pub use types::ColumnType;

@@ -1,0 +1,64 @@
+//! One table of the configuration file, which knows the keys that it was asked for.
+
+use serde::de::DeserializeOwned;
+use toml::{Table, Value};
+
+use crate::{Error, Result};
+
+pub(super) struct Section {
+    path: String,
+    values: Table,
+    known: Vec<&'static str>,
+}
+
+impl Section {
+    pub(super) fn root(text: &str) -> Result<Self> {
+        // The parser's own rendering quotes the line, which might hold a pasted password.
+        let values = text.parse().map_err(|error: toml::de::Error| {
+            let line = error.span().map_or(0, |span| text.bytes().take(span.start).filter(|&b| b == b'\n').count());
+            Error::config(error.message()).at(crate::Position::Line(line as u64 + 1))
+        })?;
+        Ok(Self { path: String::new(), values, known: Vec::new() })
+    }
+
+    pub(super) fn take<T: DeserializeOwned>(&mut self, key: &'static str) -> Result<Option<T>> {
+        self.known.push(key);
+        let value = self.values.remove(key).map(Value::try_into).transpose();
+        value.map_err(|error| self.error(key, error.message()))
+    }
+
+    /// Replaces `setting` if the section has `key`.
+    pub(super) fn update<T: DeserializeOwned>(&mut self, key: &'static str, setting: &mut T) -> Result<()> {
+        if let Some(value) = self.take(key)? {
+            *setting = value;
+        }
+        Ok(())
+    }
+
+    /// The named tables under `key`.
+    pub(super) fn children(&mut self, key: &'static str) -> Result<Vec<(String, Self)>> {
+        let tables: Table = self.take(key)?.unwrap_or_default();
+        let child = |(name, value): (String, Value)| match value {
+            Value::Table(values) => {
+                let path = format!("{}{key}.{name}.", self.path);
+                Ok((name, Self { path, values, known: Vec::new() }))
+            }
+            _ => {
+                Err(self.error(&format!("{key}.{name}"), format!("expected a table, as in [{}{key}.NAME]", self.path)))
+            }
+        };
+        tables.into_iter().map(child).collect()
+    }
+
+    /// Refuses the keys that nobody asked for. Call it before requiring a key, so that a typo is named as one.
+    pub(super) fn finish(&self) -> Result<()> {
+        let Some(unknown) = self.values.keys().next() else { return Ok(()) };
+        let likeness = |known: &str| strsim::normalized_damerau_levenshtein(known, unknown);
+        let nearest = self.known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).unwrap_or(&"");
+        Err(self.error(unknown, format!("unknown key; the nearest known one is `{nearest}`")))
+    }
+
+    pub(super) fn error(&self, key: &str, reason: impl std::fmt::Display) -> Error {
+        Error::config(format!("`{}{key}`: {reason}", self.path))
+    }
+}

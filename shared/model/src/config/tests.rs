@@ -1,0 +1,60 @@
+use super::*;
+use crate::Naming;
+
+const SOURCE: &str = "[sources.bc]\ntype = 'bc2adls'\nlocation = 'in'\n";
+
+fn parse(top: &str, rest: &str) -> Result<Config> {
+    Config::parse(&format!("lake = 'lake'\n{top}\n{SOURCE}{rest}"), Path::new("/erp"))
+}
+
+fn complaint(top: &str, rest: &str) -> String {
+    parse(top, rest).unwrap_err().to_string()
+}
+
+#[test]
+fn an_entity_inherits_settings_and_is_found_in_either_spelling() {
+    let rest = "names = 'source'\n[sources.bc.entities.glentry_17]\ndeletion_vectors = true";
+    let config = parse("deletion_vectors = false", rest).unwrap();
+    let source = config.source("bc").unwrap();
+    assert!(source.entity("GLEntry-17").deletion_vectors && !source.entity("Item-27").deletion_vectors);
+    assert_eq!(source.entity("GLEntry-17").names, Naming::Source);
+    assert_eq!(source.location, Location::Folder("/erp/in".into()));
+}
+
+#[test]
+fn an_unknown_key_names_the_nearest_known_one() {
+    assert_eq!(
+        complaint("", "delete_delta = true"),
+        "`sources.bc.delete_delta`: unknown key; the nearest known one is `delete_deltas`."
+    );
+    assert!(complaint("", "[sources.x]\ntpye = 'bc2adls'").contains("nearest known one is `type`"));
+}
+
+#[test]
+fn exclude_outranks_include() {
+    let config = parse("", "include = ['G*']\nexclude = ['glaccount_*']").unwrap();
+    assert_eq!(
+        ["GLEntry-17", "GLAccount-15", "Item-27"].map(|name| config.sources[0].includes(name)),
+        [true, false, false]
+    );
+}
+
+#[test]
+fn a_pasted_password_is_not_repeated() {
+    assert!(!complaint("", "password = 'hush'").contains("hush"));
+    let broken = complaint("password = hush", "");
+    assert!(broken.starts_with("line 2") && !broken.contains("hush"), "{broken}");
+}
+
+#[test]
+fn values_out_of_range_are_refused_by_key() {
+    assert!(complaint("retention = '1s'", "").contains("`retention`: must be between 1h"));
+    assert!(complaint("memory = '1MiB'", "").contains("`memory`"));
+    assert!(complaint("", "[sources.BC]\ntype = 'bc2adls'\nlocation = 'x'").contains("data/bc is taken"));
+}
+
+#[test]
+fn a_file_saved_on_windows_reads_the_same() {
+    let text = format!("\u{feff}lake = 'lake'\n{SOURCE}").replace('\n', "\r\n");
+    assert_eq!(Config::parse(&text, Path::new("/erp")).unwrap().sources.len(), 1);
+}
