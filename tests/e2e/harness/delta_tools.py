@@ -1,0 +1,129 @@
+"""Reads and changes Delta tables for the tests. Each line of input is a call: [function, table, arguments]."""
+
+import json
+import sys
+import traceback
+from datetime import date, datetime
+from decimal import Decimal
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from deltalake import DeltaTable, QueryBuilder, write_deltalake
+
+
+def shown(value):
+    """One spelling for each value, whichever reader gave it."""
+    match value:
+        case None:
+            return "NULL"
+        case bool():
+            return str(value).lower()
+        case Decimal():
+            digits = format(value, "f")
+            return digits.rstrip("0").rstrip(".") if "." in digits else digits
+        case datetime():
+            return value.isoformat().replace("+00:00", "Z")
+        case date():
+            return value.isoformat()
+        case bytes():
+            return value.hex()
+    return str(value)
+
+
+def scalar(table, column, text):
+    kind = pa.schema(DeltaTable(table).schema().to_arrow()).field(column).type
+    return pa.scalar(text).cast(kind)
+
+
+def by_polars(table, column, text):
+    frame = pl.scan_delta(table)
+    if text == "NULL":
+        frame = frame.filter(pl.col(column).is_null())
+    elif column:
+        value = pl.lit(scalar(table, column, text).as_py(), frame.collect_schema()[column])
+        frame = frame.filter(pl.col(column) == value)
+    return frame.collect().to_arrow()
+
+
+def by_query_builder(table, column, text):
+    query = "SELECT * FROM t"
+    if text == "NULL":
+        query += f' WHERE "{column}" IS NULL'
+    elif column:
+        kind, literal = schema(table)[column], "'" + text.replace("'", "''") + "'"
+        sql_type = {"long": "BIGINT"}.get(kind, kind)
+        query += f' WHERE "{column}" = ' + (literal if kind == "string" else f"CAST({literal} AS {sql_type})")
+    return pa.table(QueryBuilder().register("t", DeltaTable(table)).execute(query).read_all())
+
+
+def by_pyarrow(table, column, text):
+    condition = None
+    if text == "NULL":
+        condition = pc.field(column).is_null()
+    elif column:
+        condition = pc.field(column) == scalar(table, column, text)
+    return DeltaTable(table).to_pyarrow_dataset().to_table(filter=condition)
+
+
+def by_files(table, column, text):
+    assert column is None
+    files = [pq.ParquetFile(path).read() for path in DeltaTable(table).file_uris()]
+    return pa.concat_tables(files, promote_options="default")
+
+
+READERS = {"Polars": by_polars, "QueryBuilder": by_query_builder, "PyArrow": by_pyarrow, "Files": by_files}
+
+
+def rows(table, reader, columns, equal):
+    found = READERS[reader](table, *(equal or (None, None)))
+    cells = [found.column(name).to_pylist() for name in columns]
+    return ["|".join(map(shown, row)) for row in zip(*cells)]
+
+
+def schema(table):
+    return {field["name"]: field["type"] for field in fields(table)}
+
+
+def fields(table):
+    return json.loads(DeltaTable(table).schema().to_json())["fields"]
+
+
+def protocol(table):
+    found = DeltaTable(table).protocol()
+    return [found.min_reader_version, found.reader_features or []]
+
+
+def optimize(table):
+    return DeltaTable(table).optimize.compact()["numFilesRemoved"]
+
+
+def z_order(table, column):
+    return DeltaTable(table).optimize.z_order([column])["numFilesRemoved"]
+
+
+def vacuum(table):
+    return len(DeltaTable(table).vacuum(0, dry_run=False, enforce_retention_duration=False, full=True))
+
+
+def checkpoint(table):
+    DeltaTable(table).create_checkpoint()
+
+
+def append(table):
+    write_deltalake(table, by_pyarrow(table, None, None).slice(0, 1), mode="append")
+
+
+def delete(table, predicate):
+    return DeltaTable(table).delete(predicate)["num_deleted_rows"]
+
+
+for line in sys.stdin:
+    function, path, arguments = json.loads(line)
+    try:
+        reply = {"result": globals()[function](path, **arguments)}
+    # A panic in a reader is no `Exception`, and must fail one test only.
+    except BaseException:  # noqa: BLE001
+        reply = {"error": traceback.format_exc()}
+    print(json.dumps(reply), flush=True)

@@ -1,0 +1,21 @@
+//! Black-box tests: they run the `erplake` binary on exports, and read its tables with other tools.
+#![cfg(test)]
+
+mod bad_input;
+mod bc_entities;
+mod bc_files;
+mod bc_history;
+mod bc_rows;
+mod bc_values;
+mod clouds;
+mod command;
+mod examples;
+mod harness;
+mod interruptions;
+mod merging;
+mod other_writers;
+mod readers;
+mod sap_changes;
+mod sap_formats;
+mod sap_loads;
+mod schema_change;
