@@ -2,11 +2,13 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 /// The result of anything that erplake does.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What the caller should do about an error.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ErrorKind {
     /// The call or the configuration is wrong. Nothing was done.
     Config,
@@ -24,23 +26,24 @@ pub enum ErrorKind {
     Internal,
 }
 
-/// A failure. Its `Display` form holds no row data, so it may be logged and stored.
-#[derive(Clone, PartialEq)]
+/// A failure. Its `Display` and serialised forms hold no row data, so they may be logged and stored.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Error(Box<Details>);
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 struct Details {
     kind: ErrorKind,
     reason: String,
     file: Option<String>,
     position: Option<Position>,
     column: Option<String>,
+    #[serde(skip)]
     value: Option<String>,
     advice: Option<String>,
 }
 
 /// A place in a file, counted from 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Position {
     Line(u64),
     Row(u64),

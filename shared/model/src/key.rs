@@ -103,6 +103,10 @@ impl<'a> KeyEncoder<'a> {
         Key(key)
     }
 
+    pub fn has_null(&self, row: usize) -> bool {
+        self.columns.iter().any(|cells| cells.is_null(row))
+    }
+
     /// The row's key, in a buffer that the caller uses again.
     pub fn encode<'b>(&self, row: usize, buffer: &'b mut Vec<u8>) -> &'b [u8] {
         buffer.clear();

@@ -1,0 +1,113 @@
+//! Reads back what commits have changed, for whatever follows a table.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, RecordBatch, new_null_array};
+use arrow::compute::{cast, interleave};
+use erplake_model::{ErrorKind, Result};
+
+use crate::file::Pick;
+use crate::layout::{Layout, encoders};
+use crate::log::read_commit;
+use crate::merge::{Loaded, Run, Sorted, plan_ranges};
+use crate::state::{APP_ID, ChangeRecord, FileRows, RECORDS, Stamp, all_but};
+use crate::{Table, Workers};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operation {
+    Insert,
+    Update,
+    Delete,
+}
+
+/// Some of one commit's changes, in key order, with all the table's present columns.
+#[derive(Clone, Debug)]
+pub struct ChangedRows {
+    pub version: u64,
+    pub operations: Vec<Operation>,
+    /// A row for each operation; all null for an insert.
+    pub before: RecordBatch,
+    /// A row for each operation; all null for a delete.
+    pub after: RecordBatch,
+}
+
+impl Table {
+    /// Gives `sink` the changes of `versions`, oldest first. Upkeep, and rows sent again unchanged, yield none.
+    ///
+    /// False if vacuum has removed some of them, perhaps after `sink` got others: then start again from [`Self::scan`].
+    pub fn changes(
+        &self,
+        versions: RangeInclusive<u64>,
+        workers: &Workers,
+        sink: &mut dyn FnMut(ChangedRows) -> Result<()>,
+    ) -> Result<bool> {
+        let Some(layout) = self.schema().map(Layout::of) else { return Ok(false) };
+        for version in versions {
+            let Some(actions) = read_commit(&self.store, version)? else { return Ok(false) };
+            let txn = actions.iter().filter_map(|action| action.txn.as_ref()).find(|txn| txn.app_id == APP_ID);
+            let Some(txn) = txn.filter(|_| actions.iter().any(|action| action.changes_data())) else { continue };
+            let Some(record) = Stamp(txn.version).read::<ChangeRecord>(&self.store, RECORDS)? else { return Ok(false) };
+
+            // The rows that ended are read as deletes, and so are told from those that began.
+            let run = |rows: &FileRows, ended| {
+                let skipped = all_but(&rows.rows()?, rows.file.outline().rows);
+                Ok(Run::new(rows.file.sorted(&self.store), ended, Arc::new(skipped)))
+            };
+            let runs =
+                record.before.iter().map(|rows| run(rows, true)).chain(record.after.iter().map(|it| run(it, false)));
+            let runs: Vec<_> = runs.collect::<Result<_>>()?;
+            let Some(ranges) = unless_vacuumed(plan_ranges(&runs, workers))? else { return Ok(false) };
+            for range in ranges {
+                let Some((loaded, picks)) = unless_vacuumed(Loaded::range(&runs, &range, &layout))? else {
+                    return Ok(false);
+                };
+                pair(version, &layout, &loaded, picks)?.map_or(Ok(()), &mut *sink)?;
+            }
+        }
+        Ok(true)
+    }
+}
+
+fn unless_vacuumed<T>(result: Result<T>) -> Result<Option<T>> {
+    result.map(Some).or_else(|error| if error.kind() == ErrorKind::Changed { Ok(None) } else { Err(error) })
+}
+
+fn pair(version: u64, layout: &Layout, loaded: &Loaded, picks: Vec<Pick>) -> Result<Option<ChangedRows>> {
+    let data = layout.columns.iter().filter(|column| column.source.is_some()).map(|column| column.name.clone());
+    let values = encoders(&loaded.batches, &data.collect::<Vec<_>>())?;
+    let value = |pick: Pick| values[pick.batch()].key(pick.row());
+    let (mut operations, mut before, mut after) = (Vec::new(), Vec::new(), Vec::new());
+    for group in Sorted::new(layout, &loaded.batches, picks)?.groups() {
+        let (mut old, mut new) = (None, None);
+        group.for_each(|pick| *(if loaded.is_delete(pick) { &mut old } else { &mut new }) = Some(pick));
+        operations.push(match (old, new) {
+            (Some(old), Some(new)) if value(old) == value(new) => continue,
+            (Some(_), Some(_)) => Operation::Update,
+            (Some(_), None) => Operation::Delete,
+            (None, _) => Operation::Insert,
+        });
+        before.push(old);
+        after.push(new);
+    }
+    if operations.is_empty() {
+        return Ok(None);
+    }
+    let (before, after) = (gather(layout, &loaded.batches, &before)?, gather(layout, &loaded.batches, &after)?);
+    Ok(Some(ChangedRows { version, operations, before, after }))
+}
+
+fn gather(layout: &Layout, batches: &[RecordBatch], picks: &[Option<Pick>]) -> Result<RecordBatch> {
+    let column = |column: &erplake_model::Column| {
+        let null = new_null_array(&column.kind.arrow(), 1);
+        let found: Vec<_> = batches.iter().map(|batch| batch.column_by_name(&column.name)).collect();
+        let place = |pick: &Option<Pick>| match pick {
+            Some(pick) if found[pick.batch()].is_some() => (pick.batch(), pick.row()),
+            _ => (batches.len(), 0),
+        };
+        let typed = found.iter().chain(&[None]).map(|array| cast(array.unwrap_or(&null), null.data_type()));
+        let typed: Vec<ArrayRef> = typed.collect::<Result<_, _>>()?;
+        interleave(&typed.iter().map(AsRef::as_ref).collect::<Vec<_>>(), &picks.iter().map(place).collect::<Vec<_>>())
+    };
+    Ok(RecordBatch::try_new(layout.arrow(), layout.columns.iter().map(column).collect::<Result<_, _>>()?)?)
+}

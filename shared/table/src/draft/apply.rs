@@ -1,0 +1,135 @@
+//! Merges sorted changes with the table: losers are marked, and winners written as new files.
+
+use erplake_model::{KeyRange, Result};
+use rayon::prelude::*;
+use roaring::RoaringBitmap;
+
+use super::{DataFile, Draft};
+use crate::file::{Outline, Written};
+use crate::merge::{Encoded, Loaded, Run, Sorted, Target, plan_ranges, probe};
+use crate::state::TableFile;
+use crate::{Counts, Runs, Sorting};
+
+/// What merging one key range has done. Ranges share no key, so their receipts just add up.
+#[derive(Default)]
+struct Receipt {
+    rows: Option<DataFile>,
+    tombstones: Option<TableFile>,
+    /// The rows that have lost, for files by their index.
+    killed: Vec<(usize, RoaringBitmap)>,
+    counts: Counts,
+}
+
+impl Draft<'_> {
+    pub(crate) fn apply(&mut self, runs: Runs) -> Result<()> {
+        let runs = Sorting::of(self.layout.clone(), self.workers).narrow(runs)?;
+        let alone: Vec<_> =
+            runs.iter().map(|run| run.adoptable.is_some() && self.overlaps_nothing(run, &runs)).collect();
+        let those =
+            |adopt| runs.iter().zip(&alone).filter(move |(_, alone)| **alone == adopt).map(|(run, _)| run.clone());
+        let (adopted, runs): (Vec<_>, Vec<_>) = (those(true).collect(), those(false).collect());
+
+        let mut receipts = self.steps(&adopted, |run| self.adopt(run))?;
+        receipts.extend(self.steps(&plan_ranges(&runs, self.workers)?, |range| self.merge_range(&runs, range))?);
+        for receipt in receipts {
+            for (index, rows) in receipt.killed {
+                self.files[index].killed |= rows;
+            }
+            self.files.extend(receipt.rows);
+            self.state.tombstones.extend(receipt.tombstones);
+            self.counts += receipt.counts;
+        }
+        Ok(())
+    }
+
+    fn overlaps_nothing(&self, run: &Run, runs: &[Run]) -> bool {
+        let Outline { first_key, last_key, lowest_order, .. } = &run.file.outline;
+        let stored = self.files.iter().map(|data| &data.file).chain(&self.state.tombstones).map(TableFile::outline);
+        let all = runs.iter().map(|run| &run.file.outline).chain(stored);
+        let meets_only_itself = all.filter(|other| other.meets(&first_key.0, &last_key.0)).nth(1).is_none();
+        meets_only_itself && self.state.floors.iter().all(|scope| scope.floor <= *lowest_order)
+    }
+
+    fn adopt(&self, run: &Run) -> Result<Receipt> {
+        let (outline, columns) = (run.file.outline.clone(), run.adoptable.clone().unwrap_or_default());
+        let counts = Counts { inserted: outline.rows, ..Counts::default() };
+        let written = Written { bytes: run.file.blob.read_one(0..outline.size)?.into(), outline, columns };
+        Ok(Receipt { rows: Some(self.store_rows(written, self.layer)?), counts, ..Receipt::default() })
+    }
+
+    fn merge_range(&self, runs: &[Run], range: &KeyRange) -> Result<Receipt> {
+        let (loaded, picks) = Loaded::range(runs, range, &self.layout)?;
+        let (layout, batches) = (&self.layout, &loaded.batches[..]);
+        let winners = Sorted::new(layout, batches, picks)?.winners(layout, batches, drop)?;
+        let mut receipt = Receipt::default();
+        let mut fates = vec![Fate::Fresh; winners.picks.len()];
+        if !(self.files.is_empty() && self.state.tombstones.is_empty() && self.state.floors.is_empty()) {
+            let orders = Encoded::new(batches, &winners.picks, &layout.order)?;
+            receipt.killed =
+                self.contest(&Target { layout, batches, winners: &winners, orders: &orders }, &mut fates)?;
+        }
+
+        let (mut rows, mut deletes) = (Vec::with_capacity(fates.len()), Vec::new());
+        for (&pick, fate) in winners.picks.iter().zip(fates) {
+            match (fate, loaded.is_delete(pick)) {
+                (Fate::Lost, _) => {}
+                (fate, false) => {
+                    rows.push(pick);
+                    receipt.counts.updated += u64::from(fate == Fate::Replaces);
+                    receipt.counts.inserted += u64::from(fate == Fate::Fresh);
+                }
+                (fate, true) => {
+                    deletes.push(pick);
+                    receipt.counts.deleted += u64::from(fate == Fate::Replaces);
+                }
+            }
+        }
+        drop(winners);
+        let (rows, tombstones) =
+            rayon::join(|| self.write_rows(batches, &rows, self.layer), || self.write_tombstones(batches, &deletes));
+        Ok(Receipt { rows: rows?, tombstones: tombstones?, ..receipt })
+    }
+
+    /// Sets each change against the floors, the tombstones and the live rows. Gives the live rows that lose.
+    fn contest(&self, target: &Target, fates: &mut [Fate]) -> Result<Vec<(usize, RoaringBitmap)>> {
+        let store = &self.table.store;
+        let among_rows = |(index, data): (usize, &DataFile)| {
+            let file = data.file.sorted(store);
+            let meets = !target.within(&file).is_empty();
+            meets.then(|| Ok((index, probe(target, &file, &data.dead(store)?)?)))
+        };
+        // A tombstone that loses stays as it is, so it matters only where it can win.
+        let among_tombstones = |stored: &TableFile| {
+            let file = stored.sorted(store);
+            let matters = target.within(&file).any(|winner| target.may_lose(winner, &file));
+            matters.then(|| probe(target, &file, &RoaringBitmap::new()))
+        };
+        let live: Vec<_> =
+            self.files.par_iter().with_max_len(1).enumerate().filter_map(among_rows).collect::<Result<_>>()?;
+        let gone: Vec<_> = self.state.tombstones.par_iter().filter_map(among_tombstones).collect::<Result<_>>()?;
+
+        for found in live.iter().map(|(_, matches)| matches).chain(&gone).flatten().filter(|found| found.stored_wins) {
+            fates[found.winner] = Fate::Lost;
+        }
+        for scope in &self.state.floors {
+            let buried = |winner: &usize| scope.buries(target.winners.key(*winner), target.orders.get(*winner));
+            (0..fates.len()).filter(buried).for_each(|winner| fates[winner] = Fate::Lost);
+        }
+        let mut killed = Vec::new();
+        for (index, mut matches) in live {
+            matches.retain(|found| fates[found.winner] != Fate::Lost);
+            matches.iter().for_each(|found| fates[found.winner] = Fate::Replaces);
+            killed.push((index, matches.iter().map(|found| found.row).collect()));
+        }
+        Ok(killed)
+    }
+}
+
+/// What becomes of the change that has won among the incoming ones of its key.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Fate {
+    /// The key has no live row.
+    Fresh,
+    Replaces,
+    Lost,
+}

@@ -1,0 +1,146 @@
+//! Writes picked rows, which are in key order, as one file.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use erplake_model::{Cells, Error, Key, Result, Values};
+use parquet::arrow::ArrowSchemaConverter;
+use parquet::file::metadata::KeyValue;
+use parquet::file::properties::WriterProperties;
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::types::SchemaDescriptor;
+use rayon::prelude::*;
+
+use super::column::{Chunk, Rows, cells};
+use super::{Bounds, FENCES_KEY, Fence, Outline, Pick};
+use crate::layout::{Layout, encoders};
+
+const BLOCK_ROWS: usize = 1024;
+const BLOCK_WEIGHT: usize = 256 << 10;
+/// However narrow a row is, its key, its place in the sort and its matches take this much.
+const LEAST_ROW_WEIGHT: usize = BLOCK_WEIGHT / BLOCK_ROWS;
+/// A column whose values are all this short counts with its average, which spares looking at each.
+const EVEN_LENGTH: usize = 256;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Form {
+    /// For the table: compressed, and with statistics.
+    Lasting,
+    /// For a run that is read back once.
+    Passing,
+}
+
+pub(crate) struct Written {
+    pub(crate) bytes: Vec<u8>,
+    pub(crate) outline: Outline,
+    /// The count of nulls and the bounds of each column.
+    pub(crate) columns: Vec<(u64, Option<Bounds>)>,
+}
+
+/// `picks` is not empty.
+pub(crate) fn write(layout: &Layout, batches: &[RecordBatch], picks: &[Pick], form: Form) -> Result<Written> {
+    let schema = ArrowSchemaConverter::new().convert(&layout.arrow()).map_err(Error::internal)?;
+    let keys = encoders(batches, &layout.key)?;
+    let key_at = |index: usize| keys[picks[index].batch()].key(picks[index].row());
+    let fence = |(row, weight)| Fence { key: key_at(row), row, weight };
+    let fences: Vec<_> = blocks(layout, batches, picks)?.into_iter().map(fence).collect();
+
+    let rows = Rows { batches, picks, blocks: &fences.iter().map(|fence| fence.row).collect::<Vec<_>>(), form };
+    let encode = |(index, column): (usize, &erplake_model::Column)| {
+        rows.encode(column, layout.key.contains(&column.name), schema.column(index))
+    };
+    let (chunks, orders) = rayon::join(
+        || layout.columns.par_iter().with_max_len(1).enumerate().map(encode).collect::<Result<Vec<_>>>(),
+        || if form == Form::Lasting { order_bounds(layout, batches, picks) } else { Ok(Default::default()) },
+    );
+    let (chunks, (lowest_order, highest_order)) = (chunks?, orders?);
+
+    let columns = chunks.iter().map(|chunk| (chunk.nulls, chunk.bounds.clone())).collect();
+    let (bytes, tail) = assemble(&schema, chunks, &fences).map_err(Error::internal)?;
+    let outline = Outline {
+        size: bytes.len() as u64,
+        tail,
+        rows: picks.len() as u64,
+        weight: fences.iter().map(|fence| fence.weight).sum(),
+        first_key: key_at(0),
+        last_key: key_at(picks.len() - 1),
+        lowest_order,
+        highest_order,
+    };
+    Ok(Written { bytes, outline, columns })
+}
+
+/// The first row and the weight of each block.
+fn blocks(layout: &Layout, batches: &[RecordBatch], picks: &[Pick]) -> Result<Vec<(usize, u64)>> {
+    let (mut even_weight, mut uneven) = (0, Vec::new());
+    for column in &layout.columns {
+        let cells = cells(batches, column)?;
+        if cells.iter().any(|cells| cells.longest() > EVEN_LENGTH) {
+            uneven.push(cells);
+        } else {
+            even_weight += cells.iter().map(average_weight).max().unwrap_or(0);
+        }
+    }
+    let length = |cells: &Cells, row| if cells.is_null(row) { 0 } else { cells.string(row).len() };
+    let mut blocks: Vec<(usize, u64)> = Vec::new();
+    for (index, pick) in picks.iter().enumerate() {
+        let lengths: usize = uneven.iter().map(|cells| length(&cells[pick.batch()], pick.row())).sum();
+        let weight = LEAST_ROW_WEIGHT.max(even_weight + lengths) as u64;
+        match blocks.last_mut() {
+            Some((_, sum)) if *sum < BLOCK_WEIGHT as u64 => *sum += weight,
+            _ => blocks.push((index, weight)),
+        }
+    }
+    Ok(blocks)
+}
+
+fn average_weight(cells: &Cells) -> usize {
+    let per_row = |strings: erplake_model::Strings, rows: usize| {
+        let bytes = strings.offsets.last().zip(strings.offsets.first()).map_or(0, |(end, start)| end - start);
+        size_of::<i32>() + bytes as usize / rows.max(1)
+    };
+    match cells.values {
+        Values::Absent | Values::Bits(_) => 0,
+        Values::I32(_) | Values::F32(_) => 4,
+        Values::I64(_) | Values::F64(_) => 8,
+        Values::I128(_) => 16,
+        Values::Strings(strings) => per_row(strings, strings.count()),
+        Values::Coded(codes, dictionary) => per_row(dictionary, codes.len().max(dictionary.count())),
+    }
+}
+
+fn order_bounds(layout: &Layout, batches: &[RecordBatch], picks: &[Pick]) -> Result<(Key, Key)> {
+    let orders = encoders(batches, &layout.order)?;
+    let mut lowest = orders[picks[0].batch()].key(picks[0].row());
+    let (mut highest, mut order) = (lowest.clone(), Key::default());
+    for pick in picks {
+        orders[pick.batch()].encode(pick.row(), &mut order.0);
+        if order > highest {
+            std::mem::swap(&mut order, &mut highest);
+        } else if order < lowest {
+            std::mem::swap(&mut order, &mut lowest);
+        }
+    }
+    Ok((lowest, highest))
+}
+
+/// The file's bytes, and where its tail starts.
+fn assemble(
+    schema: &SchemaDescriptor,
+    chunks: Vec<Chunk>,
+    fences: &[Fence],
+) -> parquet::errors::Result<(Vec<u8>, u64)> {
+    let room_for_tail = (fences.len() + 16) * (chunks.len() + 32) * 16;
+    let bytes = Vec::with_capacity(chunks.iter().map(|chunk| chunk.bytes.len()).sum::<usize>() + room_for_tail);
+    let properties = WriterProperties::builder().set_created_by(format!("erplake version {}", crate::VERSION)).build();
+    let mut writer = SerializedFileWriter::new(bytes, schema.root_schema_ptr(), Arc::new(properties))?;
+    let mut row_group = writer.next_row_group()?;
+    for chunk in chunks {
+        row_group.append_column(&chunk.bytes, chunk.summary)?;
+    }
+    row_group.close()?;
+    let tail = writer.bytes_written() as u64;
+    let fences = serde_json::to_string(fences).map_err(std::io::Error::from)?;
+    writer.append_key_value_metadata(KeyValue::new(FENCES_KEY.to_owned(), fences));
+    Ok((writer.into_inner()?, tail))
+}

@@ -1,0 +1,78 @@
+//! The second step: the runs' fences show where to cut the keys into ranges that each fit in memory.
+
+use erplake_model::{Key, KeyRange, Result};
+use rayon::prelude::*;
+
+use super::{Loaded, Run, Runs, Sorting};
+use crate::Workers;
+
+/// A range reads a dictionary and a part-used block from each run that it meets, so it should not meet more.
+const FAN_IN: usize = 32;
+
+/// Ranges of even weight that together hold every key.
+pub(crate) fn plan_ranges(runs: &[Run], workers: &Workers) -> Result<Vec<KeyRange>> {
+    let total: u64 = runs.iter().map(|run| run.file.outline.weight).sum();
+    let count = match total.div_ceil(workers.unit_bytes() as u64) {
+        0 => return Ok(Vec::new()),
+        1 => return Ok(vec![KeyRange::default()]),
+        // No worker should sit idle in the last round, unless that makes the files much smaller.
+        count if count >= workers.count() as u64 => count.next_multiple_of(workers.count() as u64),
+        count => count,
+    };
+    let fences: Vec<_> = runs.par_iter().map(|run| Ok(run.file.open()?.fences)).collect::<Result<_>>()?;
+    let mut fences: Vec<_> = fences.into_iter().flatten().collect();
+    fences.sort_by(|a, b| a.key.cmp(&b.key));
+
+    let (mut ranges, mut start, mut passed) = (Vec::new(), Key::default(), 0);
+    for fence in fences {
+        if passed * count >= total * (ranges.len() as u64 + 1) && fence.key > start {
+            ranges.push(KeyRange { start: std::mem::replace(&mut start, fence.key.clone()), end: Some(fence.key) });
+        }
+        passed += fence.weight;
+    }
+    ranges.push(KeyRange { start, end: None });
+    Ok(ranges)
+}
+
+impl Sorting<'_> {
+    /// Merges neighbours in the input until no key lies within more than [`FAN_IN`] groups of runs.
+    pub(crate) fn narrow(&self, runs: Runs) -> Result<Vec<Run>> {
+        let (layout, workers) = (&self.layout, self.workers);
+        let mut groups = runs.0;
+        while depth(&groups) > FAN_IN {
+            let sorting = self.next_pass();
+            // Merging n groups leaves n - 1 fewer, and what need not be merged is not.
+            let mut excess = groups.len() - FAN_IN;
+            let mut rest = groups.into_iter();
+            groups = Vec::new();
+            while excess > 0 && rest.len() > 1 {
+                let count = FAN_IN.min(excess + 1).min(rest.len());
+                let runs: Vec<_> = rest.by_ref().take(count).flatten().collect();
+                let merged = workers.map(&plan_ranges(&runs, workers)?, |range| {
+                    let (loaded, picks) = Loaded::range(&runs, range, layout)?;
+                    sorting.runs(&loaded, picks)
+                })?;
+                groups.push(merged.into_iter().flatten().collect());
+                excess -= count - 1;
+            }
+            groups.extend(rest);
+        }
+        Ok(groups.into_iter().flatten().collect())
+    }
+}
+
+/// The most groups whose spans of keys overlap in one place.
+fn depth(groups: &[Vec<Run>]) -> usize {
+    let mut edges = Vec::new();
+    for group in groups {
+        let outlines = group.iter().map(|run| &run.file.outline);
+        edges.extend(outlines.clone().map(|outline| (&outline.first_key, false)).min());
+        edges.extend(outlines.map(|outline| (&outline.last_key, true)).max());
+    }
+    edges.sort_unstable();
+    let depths = edges.iter().scan(0, |depth, &(_, closes)| {
+        *depth = if closes { *depth - 1 } else { *depth + 1 };
+        Some(*depth)
+    });
+    depths.max().unwrap_or(0)
+}

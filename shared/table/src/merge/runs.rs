@@ -1,0 +1,157 @@
+//! The first step: changes become sorted runs, each of which fits in memory.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::buffer::BooleanBuffer;
+use erplake_model::{Changes, Result, Schema};
+use roaring::RoaringBitmap;
+
+use super::{Loaded, Sorted, Winners};
+use crate::Workers;
+use crate::file::{Bounds, Form, Pick, SortedFile, Spill, write};
+use crate::layout::Layout;
+
+/// What sorting takes for each row, beside the row itself.
+const SORT_BYTES_PER_ROW: usize = 128;
+
+/// A sorted file as the input of a merge. It holds no key twice.
+#[derive(Clone)]
+pub(crate) struct Run {
+    pub(crate) file: SortedFile,
+    /// Whether its rows are deletes.
+    pub(crate) deletes: bool,
+    /// The rows to leave out.
+    pub(crate) skipped: Arc<RoaringBitmap>,
+    /// The statistics of a run that is written as a data file would be, and can become one as it is.
+    pub(crate) adoptable: Option<Vec<(u64, Option<Bounds>)>>,
+}
+
+impl Run {
+    pub(crate) fn new(file: SortedFile, deletes: bool, skipped: Arc<RoaringBitmap>) -> Self {
+        Self { file, deletes, skipped, adoptable: None }
+    }
+}
+
+/// Sorted changes, in the order of their input. The runs of one group share no key.
+#[derive(Clone, Default)]
+pub struct Runs(pub(crate) Vec<Vec<Run>>);
+
+impl FromIterator<Self> for Runs {
+    fn from_iter<I: IntoIterator<Item = Self>>(parts: I) -> Self {
+        Self(parts.into_iter().flat_map(|part| part.0).collect())
+    }
+}
+
+/// What the sorters of one merge share.
+pub struct Sorting<'a> {
+    pub(super) layout: Layout,
+    pub(super) workers: &'a Workers,
+    spill: Spill,
+    on_losers: Option<OnLosers<'a>>,
+}
+
+type OnLosers<'a> = &'a (dyn Fn(&[RecordBatch], Vec<Pick>) -> Result<()> + Sync);
+
+impl<'a> Sorting<'a> {
+    pub fn new(schema: &Schema, workers: &'a Workers) -> Self {
+        Self::of(Layout::of(schema), workers)
+    }
+
+    pub(crate) fn of(layout: Layout, workers: &'a Workers) -> Self {
+        Self { layout, workers, spill: Spill::default(), on_losers: None }
+    }
+
+    /// Reports the rows that lose to another of their key, instead of just dropping them.
+    pub(crate) fn reporting(self, on_losers: OnLosers<'a>) -> Self {
+        Self { on_losers: Some(on_losers), ..self }
+    }
+
+    /// The same with a new temporary file, so that the disk of a finished pass is freed.
+    pub(super) fn next_pass(&self) -> Self {
+        Self { on_losers: self.on_losers, ..Self::of(self.layout.clone(), self.workers) }
+    }
+
+    pub(crate) fn winners(&self, batches: &[RecordBatch], sorted: Sorted) -> Result<Winners> {
+        let mut losers = Vec::new();
+        let winners = sorted.winners(&self.layout, batches, |pick| losers.push(pick))?;
+        self.on_losers.filter(|_| !losers.is_empty()).map_or(Ok(()), |report| report(batches, losers))?;
+        Ok(winners)
+    }
+
+    pub fn sorter(&self) -> Sorter<'_> {
+        Sorter { sorting: self, waiting: Loaded::default(), bytes: 0, runs: Runs::default() }
+    }
+
+    /// Writes the winners among `loaded` as a run of rows and a run of deletes, as far as it has either.
+    pub(crate) fn runs(&self, loaded: &Loaded, picks: Vec<Pick>) -> Result<Vec<Run>> {
+        let sorted = Sorted::new(&self.layout, &loaded.batches, picks)?;
+        let in_order = sorted.was_in_order();
+        let (rows, deletes) = loaded.split(self.winners(&loaded.batches, sorted)?.picks);
+        // Input that comes in key order tends to overlap nothing. A small run is not worth a file of its own.
+        let large = loaded.batches.iter().map(RecordBatch::get_array_memory_size).sum::<usize>();
+        let adoptable = in_order && deletes.is_empty() && large >= self.workers.unit_bytes() / 8;
+        let mut runs = Vec::new();
+        for (picks, layout, deletes) in [(rows, &self.layout, false), (deletes, &self.layout.identifying(), true)] {
+            if picks.is_empty() {
+                continue;
+            }
+            let written =
+                write(layout, &loaded.batches, &picks, if adoptable { Form::Lasting } else { Form::Passing })?;
+            let file = SortedFile { blob: self.spill.keep(written.bytes, self.workers)?, outline: written.outline };
+            runs.push(Run {
+                adoptable: adoptable.then_some(written.columns),
+                ..Run::new(file, deletes, Arc::default())
+            });
+        }
+        Ok(runs)
+    }
+}
+
+/// Takes changes in the order of their input.
+pub struct Sorter<'a> {
+    sorting: &'a Sorting<'a>,
+    waiting: Loaded,
+    bytes: usize,
+    runs: Runs,
+}
+
+impl Sorter<'_> {
+    pub fn push(&mut self, changes: Changes) -> Result<()> {
+        let (unit, rows) = (self.sorting.workers.unit_bytes(), changes.rows.num_rows());
+        let row_bytes = SORT_BYTES_PER_ROW.max(changes.rows.get_array_memory_size() / rows.max(1));
+        let pieces = (rows * SORT_BYTES_PER_ROW).div_ceil(unit).max(1);
+        for start in (0..rows).step_by(rows.div_ceil(pieces).max(1)) {
+            let length = rows.div_ceil(pieces).min(rows - start);
+            if self.bytes + length * row_bytes > unit {
+                self.flush()?;
+            }
+            self.waiting.add(changes.rows.slice(start, length), changes.deleted.slice(start, length));
+            self.bytes += length * row_bytes;
+        }
+        // The caller is about to fill another batch, which must not come on top of a full one.
+        if self.bytes > unit / 2 { self.flush() } else { Ok(()) }
+    }
+
+    pub(crate) fn push_rows(&mut self, rows: RecordBatch) -> Result<()> {
+        self.push(Changes { deleted: BooleanBuffer::new_unset(rows.num_rows()), rows })
+    }
+
+    pub fn finish(mut self) -> Result<Runs> {
+        self.flush()?;
+        Ok(self.runs)
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        let waiting = std::mem::take(&mut self.waiting);
+        self.bytes = 0;
+        let mut picks = Vec::with_capacity(waiting.batches.iter().map(RecordBatch::num_rows).sum());
+        for (index, batch) in waiting.batches.iter().enumerate() {
+            picks.extend((0..batch.num_rows()).map(|row| Pick::new(index, row)));
+        }
+        if !picks.is_empty() {
+            self.runs.0.push(self.sorting.runs(&waiting, picks)?);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,207 @@
+//! A table as it was when it was opened, or last written through this value.
+
+use std::ops::AddAssign;
+
+use arrow::array::RecordBatch;
+use chrono::{DateTime, Utc};
+use erplake_model::{Ambient, Error, Result, Schema, Scope};
+use erplake_store::Store;
+use serde_json::value::RawValue;
+
+use crate::draft::{DataFile, Draft};
+use crate::file::{Blob, read_foreign};
+use crate::layout::Layout;
+use crate::log::{Add, Snapshot, read_commit, record_count};
+use crate::state::{APP_ID, FORMAT, STATES, Stamp, State};
+use crate::{Progress, REBUILD, Runs, Settings, Workers};
+
+pub struct Table {
+    pub(crate) store: Store,
+    pub(crate) ambient: Ambient,
+    pub(crate) log: Snapshot,
+    pub(crate) state: Option<State>,
+    /// When `log` was last known to be the latest.
+    pub(crate) current_at: DateTime<Utc>,
+}
+
+/// All that one merge commits.
+pub struct Update {
+    /// Any JSON that says whose table this is.
+    pub owner: Box<RawValue>,
+    /// The table's schema, or one that has grown from it.
+    pub schema: Schema,
+    pub runs: Runs,
+    pub scopes: Vec<Scope>,
+    /// Of live rows that share these columns, only the one with the highest order stays.
+    pub unique: Option<Vec<String>>,
+    /// Any JSON that says how far the source has been read.
+    pub cursor: Box<RawValue>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counts {
+    pub inserted: u64,
+    pub updated: u64,
+    pub deleted: u64,
+}
+
+impl AddAssign for Counts {
+    fn add_assign(&mut self, other: Self) {
+        self.inserted += other.inserted;
+        self.updated += other.updated;
+        self.deleted += other.deleted;
+    }
+}
+
+impl Table {
+    /// Opens the table in `store`, which need not exist yet.
+    pub fn open(store: Store, ambient: Ambient) -> Result<Self> {
+        let (current_at, log) = (ambient.now(), Snapshot::load(&store)?);
+        let mut table = Self { store, ambient, log, state: None, current_at };
+        if table.log.version.is_some() {
+            table.state = Some(table.read_state().map_err(|error| error.in_file(table.store.describe("")))?);
+        }
+        Ok(table)
+    }
+
+    pub(crate) fn stamp(&self) -> Option<Stamp> {
+        self.log.txns.get(APP_ID).map(|txn| Stamp(txn.version))
+    }
+
+    fn read_state(&self) -> Result<State> {
+        let stamp = self.stamp().ok_or_else(|| {
+            Error::stopped("there is a table here that erplake did not write").advise("Move it, or choose another lake")
+        })?;
+        let lost = || Error::stopped(format!("{} is missing", stamp.path(STATES))).advise(REBUILD);
+        let state: State = stamp.read(&self.store, STATES)?.ok_or_else(lost)?;
+        if stamp.version() + 1 < self.log.next_version() {
+            self.ensure_only_rearranged(stamp.version() + 1, &state)?;
+        }
+        Ok(state)
+    }
+
+    /// Other tools may compact the table and vacuum it. If they change its content, it no longer follows the source.
+    fn ensure_only_rearranged(&self, first_foreign: u64, state: &State) -> Result<()> {
+        let changed = |what: String| Err(Error::stopped(format!("another tool has changed {what}")).advise(REBUILD));
+        self.log.protocol.iter().try_for_each(|protocol| protocol.ensure_known())?;
+        if !self.log.metadata.as_ref().map_or(Ok(false), |metadata| metadata.has_columns_of(&state.schema))? {
+            return changed("the table's columns".to_owned());
+        }
+        for version in first_foreign..self.log.next_version() {
+            if read_commit(&self.store, version)?.iter().flatten().any(|action| action.changes_data()) {
+                return changed(format!("the table's rows, in version {version}"));
+            }
+        }
+        // The commits themselves may have been cleaned up.
+        let live = |add: &Add| {
+            record_count(add.stats.as_ref()?)?.checked_sub(add.deletion_vector.as_ref().map_or(0, |it| it.cardinality))
+        };
+        match self.log.adds.values().map(live).sum::<Option<u64>>() {
+            Some(rows) if rows != state.rows => changed(format!("the count of rows from {} to {rows}", state.rows)),
+            _ => Ok(()),
+        }
+    }
+
+    /// `None` until the first commit, like the four that follow.
+    pub fn version(&self) -> Option<u64> {
+        self.log.version
+    }
+
+    /// Differs if the table is made anew.
+    pub fn id(&self) -> Option<&str> {
+        self.log.metadata.as_ref().map(|metadata| metadata.id.as_str())
+    }
+
+    pub fn schema(&self) -> Option<&Schema> {
+        self.state.as_ref().map(|state| &state.schema)
+    }
+
+    pub fn owner(&self) -> Option<&RawValue> {
+        self.state.as_ref().map(|state| &*state.owner)
+    }
+
+    pub fn cursor(&self) -> Option<&RawValue> {
+        self.state.as_ref().map(|state| &*state.cursor)
+    }
+
+    pub fn rows(&self) -> u64 {
+        self.state.as_ref().map_or(0, |state| state.rows)
+    }
+
+    /// Commits the update whole or not at all, and nothing if it holds nothing new.
+    ///
+    /// If another writer has committed since the table was opened, the error is `Changed`: open it and plan again.
+    pub fn merge(
+        &mut self,
+        update: Update,
+        settings: &Settings,
+        workers: &Workers,
+        progress: Progress,
+    ) -> Result<Counts> {
+        let Update { owner, schema, runs, mut scopes, unique, cursor } = update;
+        let old = self.state.clone();
+        scopes.retain(|scope| !old.iter().flat_map(|old| &old.floors).any(|floor| floor.subsumes(scope)));
+        let same = old.as_ref().is_some_and(|old| {
+            (old.owner.get(), old.cursor.get(), &old.schema, &old.unique)
+                == (owner.get(), cursor.get(), &schema, &unique)
+        });
+        if same && runs.0.is_empty() && scopes.is_empty() && self.declarations(&schema, settings)?.is_empty() {
+            return Ok(Counts::default());
+        }
+        self.resort_foreign_files(settings, workers)?;
+
+        let widens = old.as_ref().is_some_and(|old| schema.widens(&old.schema));
+        let (mut floors, tombstones, was_unique) =
+            old.map(|old| (old.floors, old.tombstones, old.unique == unique)).unwrap_or_default();
+        floors.retain(|floor| !scopes.iter().any(|scope| scope.subsumes(floor)));
+        floors.extend(scopes.iter().cloned());
+        let state = State { format: FORMAT, owner, schema, cursor, floors, tombstones, unique, rows: self.rows() };
+
+        let mut draft = Draft::new(self, state, settings, workers, progress);
+        draft.apply(runs)?;
+        draft.sweep(&scopes)?;
+        draft.remove_duplicates(was_unique)?;
+        let (counts, record) = (draft.counts, draft.change_record()?);
+        draft.rewrite(widens)?;
+        let commit = draft.finish(Some(record))?;
+        self.commit(commit, settings)?;
+        Ok(counts)
+    }
+
+    /// Gives `sink` every live row, in no particular order. A batch lacks the columns that are newer than its rows.
+    pub fn scan(&self, sink: &mut dyn FnMut(RecordBatch) -> Result<()>) -> Result<()> {
+        let Some(layout) = self.schema().map(Layout::of) else { return Ok(()) };
+        self.log.adds.values().try_for_each(|add| self.read_live_rows(add, &layout, sink))
+    }
+
+    pub(crate) fn read_live_rows(
+        &self,
+        add: &Add,
+        layout: &Layout,
+        sink: &mut dyn FnMut(RecordBatch) -> Result<()>,
+    ) -> Result<()> {
+        let dead = add.deletion_vector.as_ref().map(|vector| vector.read(&self.store)).transpose()?;
+        read_foreign(
+            Blob::Stored(self.store.clone(), add.stored_path()),
+            add.size,
+            &dead.unwrap_or_default(),
+            layout,
+            sink,
+        )
+    }
+
+    pub(crate) fn has_foreign_files(&self) -> bool {
+        self.log.adds.values().any(|add| DataFile::committed(add).is_none())
+    }
+
+    /// Files without erplake's tag are in no known order, so they cannot be searched.
+    fn resort_foreign_files(&mut self, settings: &Settings, workers: &Workers) -> Result<()> {
+        let foreign: Vec<_> = self.log.adds.values().filter(|add| DataFile::committed(add).is_none()).collect();
+        let Some(state) = self.state.clone().filter(|_| !foreign.is_empty()) else { return Ok(()) };
+        let mut draft = Draft::new(self, state, settings, workers, &|_, _| {});
+        draft.replace_foreign(&foreign)?;
+        draft.rewrite(false)?;
+        let commit = draft.finish(None)?;
+        self.commit(commit, settings)
+    }
+}

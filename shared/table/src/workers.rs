@@ -1,0 +1,116 @@
+//! The memory budget, as a number of workers that each handle one unit of data at a time.
+
+use std::num::NonZero;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::thread;
+
+use bytes::Bytes;
+use erplake_model::Result;
+
+const LARGEST_UNIT: usize = 64 << 20;
+/// A worker holds its input, the keys and their order, and its output, and the allocator holds some more.
+const UNITS_PER_WORKER: usize = 5;
+/// The part of the budget in which sorted runs wait instead of going to disk.
+const RUNS_SHARE: usize = 5;
+
+/// Shared by all the tables that a process works on.
+pub struct Workers {
+    count: usize,
+    unit_bytes: usize,
+    idle: Mutex<usize>,
+    freed: Condvar,
+    spare_bytes: Arc<AtomicUsize>,
+}
+
+impl Workers {
+    /// As many workers as the machine has cores and `budget` bytes have room for.
+    pub fn within(budget: u64) -> Self {
+        let budget = usize::try_from(budget).unwrap_or(usize::MAX);
+        let (for_runs, for_workers) = (budget / RUNS_SHARE, budget - budget / RUNS_SHARE);
+        let cores = thread::available_parallelism().map_or(1, NonZero::get);
+        let count = (for_workers / (LARGEST_UNIT / 2 * UNITS_PER_WORKER)).clamp(1, cores);
+        Self::new(count, LARGEST_UNIT.min(for_workers / count / UNITS_PER_WORKER), for_runs)
+    }
+
+    pub fn new(count: usize, unit_bytes: usize, spare_bytes: usize) -> Self {
+        let spare_bytes = Arc::new(AtomicUsize::new(spare_bytes));
+        Self { count, unit_bytes, idle: Mutex::new(count), freed: Condvar::new(), spare_bytes }
+    }
+
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    /// The decoded bytes that a worker takes on at once, which is also what a file holds.
+    pub fn unit_bytes(&self) -> usize {
+        self.unit_bytes
+    }
+
+    /// Gives each item to a worker, and starts no more after an error. `work` must not call `map` itself.
+    ///
+    /// These are plain threads because a waiting Rayon thread would start a further item, beyond the budget.
+    pub fn map<T: Sync, R: Send>(&self, items: &[T], work: impl Fn(&T) -> Result<R> + Sync) -> Result<Vec<R>> {
+        let (next, results) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
+        let drain = || {
+            while next.load(Relaxed) < items.len() {
+                let _turn = self.take_turn();
+                let index = next.fetch_add(1, Relaxed);
+                let Some(result) = items.get(index).map(&work) else { return };
+                if result.is_err() {
+                    next.store(items.len(), Relaxed);
+                }
+                results.lock().unwrap_or_else(PoisonError::into_inner).push((index, result));
+            }
+        };
+        thread::scope(|scope| {
+            for _ in 1..self.count.min(items.len()) {
+                scope.spawn(drain);
+            }
+            drain();
+        });
+        let mut results = results.into_inner().unwrap_or_else(PoisonError::into_inner);
+        results.sort_by_key(|(index, _)| *index);
+        results.into_iter().map(|(_, result)| result).collect()
+    }
+
+    fn take_turn(&self) -> Turn<'_> {
+        let idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        *self.freed.wait_while(idle, |idle| *idle == 0).unwrap_or_else(PoisonError::into_inner) -= 1;
+        Turn(self)
+    }
+
+    /// Counts `bytes` against the budget until they are dropped, or gives them back if there is no room.
+    pub(crate) fn hold(&self, bytes: Vec<u8>) -> Result<Bytes, Vec<u8>> {
+        match self.spare_bytes.fetch_update(Relaxed, Relaxed, |spare| spare.checked_sub(bytes.capacity())) {
+            Ok(_) => Ok(Bytes::from_owner(Held { bytes, spare_bytes: Arc::clone(&self.spare_bytes) })),
+            Err(_) => Err(bytes),
+        }
+    }
+}
+
+struct Turn<'a>(&'a Workers);
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        *self.0.idle.lock().unwrap_or_else(PoisonError::into_inner) += 1;
+        self.0.freed.notify_one();
+    }
+}
+
+struct Held {
+    bytes: Vec<u8>,
+    spare_bytes: Arc<AtomicUsize>,
+}
+
+impl AsRef<[u8]> for Held {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        self.spare_bytes.fetch_add(self.bytes.capacity(), Relaxed);
+    }
+}
