@@ -1,0 +1,105 @@
+//! The plan: the schema that the inputs need, and the parts in which they are read.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use erplake_model::{Error, Result, Roles, Schema};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::Input;
+use super::cut::cut;
+use super::survey::Findings;
+use crate::Pace;
+use crate::formats::Span;
+
+#[derive(Serialize, Deserialize)]
+pub struct Plan {
+    /// The stored schema, with room for what the parts hold. `None` only while there are no parts either.
+    pub schema: Option<Schema>,
+    pub parts: Vec<Part>,
+    pub(super) entity: String,
+    pub(super) pace: Pace,
+    pub(super) stored_cursor: Option<Box<RawValue>>,
+    pub(super) draft: Box<Draft>,
+    pub(super) findings: Box<Findings>,
+}
+
+/// Some input that is read in one go. Equal parts under equal schemas give equal changes.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Part {
+    /// One piece of a file, or several small files.
+    pub(super) pieces: Vec<Piece>,
+    pub(super) epoch: i64,
+    /// Counts how often settling has changed the schema, so that no earlier receipt passes for this part's.
+    pub(super) schema_revision: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(super) struct Piece {
+    /// An index into the plan's inputs.
+    pub input: usize,
+    /// That input's ETag and rank, which set the piece apart from those of other plans.
+    pub identity: (String, i64),
+    /// The pieces of an input cover its unread bytes without overlap, wherever its rows start.
+    pub bytes: Range<u64>,
+    pub span: Span,
+}
+
+impl Part {
+    /// Its bytes in storage, as a measure of progress.
+    pub fn bytes(&self) -> u64 {
+        self.pieces.iter().map(|piece| piece.bytes.end - piece.bytes.start).sum()
+    }
+}
+
+/// What the exporter knows of the table before any file adds to it.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Draft {
+    pub schema: Schema,
+    /// The key may be in either spelling, and may name columns that only the files bring.
+    pub roles: Roles,
+    pub unique: Option<Vec<String>>,
+}
+
+impl Draft {
+    /// The schema with room for the inputs that are not left out. `None` if nothing has named a column yet.
+    pub(super) fn complete(&self, inputs: &[Input]) -> Result<Option<Schema>> {
+        let mut schema = self.schema.clone();
+        let mut layouts: Vec<_> = inputs.iter().filter(|input| !input.left_out).map(|input| &input.layout).collect();
+        layouts.dedup_by(|a, b| Arc::ptr_eq(a, b));
+        layouts.iter().flat_map(|layout| &layout.slots).try_for_each(|slot| slot.admit_to(&mut schema))?;
+        if schema.columns().iter().all(|column| column.source.is_none()) {
+            return Ok(None);
+        }
+        let mut key = Vec::new();
+        for name in &self.roles.key {
+            let unknown = || Error::stopped(format!("the key has changed: the table has no column {name}"));
+            let column = schema.spelled(name).ok_or_else(|| unknown().advise("Correct `key`"))?;
+            if !key.contains(&column.name) {
+                key.push(column.name.clone());
+            }
+        }
+        schema.assign(Roles { key, ..self.roles.clone() })?;
+        Ok(Some(schema))
+    }
+}
+
+impl Plan {
+    pub(super) fn new(
+        entity: &str,
+        stored_cursor: Option<Box<RawValue>>,
+        draft: Draft,
+        findings: Findings,
+        pace: Pace,
+    ) -> Result<Option<Self>> {
+        let schema = draft.complete(&findings.inputs)?;
+        if schema.is_none() && findings.refused.is_empty() && findings.waiting.is_none() {
+            return Ok(None);
+        }
+        let part = |pieces| Part { pieces, epoch: findings.ledger.epoch, schema_revision: 0 };
+        let parts = schema.iter().flat_map(|_| cut(&findings.inputs, pace)).map(part).collect();
+        let (draft, findings) = (Box::new(draft), Box::new(findings));
+        Ok(Some(Self { schema, parts, entity: entity.to_owned(), pace, stored_cursor, draft, findings }))
+    }
+}

@@ -1,0 +1,162 @@
+//! JSON Lines: an object on each line. Numbers are read from their text, so no digit is lost.
+
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
+use std::{fmt, iter};
+
+use erplake_model::{Error, Position, Result};
+use erplake_store::{Object, Store};
+use serde::Deserialize;
+use serde::de::{Deserializer, MapAccess, Visitor};
+use serde_json::value::RawValue;
+
+use super::lines::{self, Batch, Window, skip_encoding_mark, slide};
+use super::{FIELD_LIMIT, Feed, Format, Header, Wanted, field_too_long, row_too_long};
+
+/// Any line may bring a new column, so this looks at all of them. Bad lines are left for the reading to report.
+pub(super) fn header(store: &Store, object: &Object) -> Result<Header> {
+    let (mut columns, mut seen) = (Vec::new(), HashSet::new());
+    let (mut mark, mut line_number, mut first_fault) = (0, 1, None);
+    let end = slide(&mut Feed::new(store, object, 0..object.size), 0, |window, base| {
+        if base == 0 && window.at == 0 {
+            mark = skip_encoding_mark(&window.bytes)?;
+            window.at = mark;
+            if window.bytes[mark..].trim_ascii_start().starts_with(b"[") {
+                let error = Error::bad_input("the file is a JSON array, not JSON Lines").at(Position::Line(1));
+                return Err(error.advise("Export as JSON Lines, Parquet or CSV"));
+            }
+        }
+        while let Some(line) = next_line(window) {
+            let members = members(line).unwrap_or_else(|error| {
+                first_fault.get_or_insert(error.at(Position::Line(line_number)));
+                Vec::new()
+            });
+            for (Text(name), _) in members {
+                if !seen.contains(&*name) {
+                    seen.insert(name.to_string());
+                    columns.push((name.into_owned(), None));
+                }
+            }
+            line_number += 1;
+        }
+        Ok(())
+    })?;
+    match (end, first_fault) {
+        (None, _) => Err(row_too_long().at(Position::Line(line_number))),
+        (_, Some(fault)) if columns.is_empty() => Err(fault),
+        _ => Ok(Header { format: Format::JsonLines, columns, bytes: mark as u64, lines: 0 }),
+    }
+}
+
+/// A blank line has none.
+fn members(line: &[u8]) -> Result<Vec<(Text<'_>, &RawValue)>> {
+    // serde's own messages can quote the row.
+    match serde_json::from_slice(line) {
+        Ok(Members(members)) if members.is_empty() => Err(Error::bad_input("the row is an empty object")),
+        Ok(Members(members)) => Ok(members),
+        Err(_) if line.trim_ascii().is_empty() => Ok(Vec::new()),
+        Err(error) if error.is_eof() => Err(Error::bad_input("the row is cut off: its JSON object is not closed")),
+        Err(error) => {
+            Err(Error::bad_input(format!("the row is not a JSON object in UTF-8, at byte {}", error.column())))
+        }
+    }
+}
+
+/// Moves past the next line and gives it with its line break.
+fn next_line(window: &mut Window) -> Option<&[u8]> {
+    let rest = window.bytes.get(window.at..).filter(|_| window.at < window.stop)?;
+    let line = rest.split_inclusive(|&byte| byte == b'\n').next()?;
+    (window.ends_file || line.ends_with(b"\n")).then(|| {
+        window.at += line.len();
+        line
+    })
+}
+
+pub(super) struct Parser<'a> {
+    columns: HashMap<&'a str, usize, foldhash::fast::RandomState>,
+}
+
+impl<'a> Parser<'a> {
+    pub(super) fn new(wanted: &[Wanted<'a>]) -> Self {
+        Self { columns: wanted.iter().enumerate().map(|(index, column)| (column.name, index)).collect() }
+    }
+
+    /// Strings lose their quotes and escapes; numbers, booleans and nested values stay as they are written.
+    fn cells<'l>(&self, line: &'l [u8]) -> Result<Vec<Option<Cow<'l, str>>>> {
+        let mut cells = vec![None; self.columns.len()];
+        for (Text(name), value) in members(line)? {
+            let refuse = |reason| Error::bad_input(reason).in_column(&*name).with_value(value.get());
+            let cell = match value.get() {
+                "null" => None,
+                string if string.starts_with('"') => {
+                    Some(serde_json::from_str::<Text>(string).map_err(|_| refuse("the text is not valid Unicode"))?.0)
+                }
+                other => Some(Cow::Borrowed(other)),
+            };
+            let column = self.columns.get(&*name).ok_or_else(|| refuse("the file's other rows have no such column"))?;
+            if std::mem::replace(&mut cells[*column], cell).is_some() {
+                return Err(refuse("the row has two values for it"));
+            }
+        }
+        Ok(cells)
+    }
+}
+
+impl lines::Parser for Parser<'_> {
+    fn parse(&mut self, window: &mut Window, batch: &mut Batch) -> Result<()> {
+        while let Some(line) = next_line(window) {
+            let has_line_break = line.ends_with(b"\n");
+            match (!line.trim_ascii().is_empty()).then(|| self.cells(line)) {
+                None => {}
+                Some(Ok(cells)) => append(&cells, line.len(), batch)?,
+                Some(Err(error)) if has_line_break => batch.reject(error),
+                // The rest of it may still come, so it cannot be set aside.
+                Some(Err(error)) => return Err(error.at(batch.next_line())),
+            }
+            batch.line_breaks += u64::from(has_line_break);
+            batch.check()?;
+        }
+        Ok(())
+    }
+}
+
+fn append(cells: &[Option<Cow<str>>], line_bytes: usize, batch: &mut Batch) -> Result<()> {
+    if let Some(column) = cells.iter().position(|cell| cell.as_ref().is_some_and(|text| text.len() > FIELD_LIMIT)) {
+        return Err(field_too_long().in_column(batch.wanted[column].name).at(batch.next_line()));
+    }
+    batch.open_rows(&[batch.line_breaks + 1], line_bytes)?;
+    for (builder, cell) in batch.builders.iter_mut().zip(cells) {
+        if let Some(builder) = builder {
+            builder.extend(iter::once(cell.as_deref().map(str::as_bytes)), true);
+        }
+    }
+    Ok(())
+}
+
+/// A string that is copied only if it has escapes.
+#[derive(Deserialize)]
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+/// An object's members, in their order.
+struct Members<'a>(Vec<(Text<'a>, &'a RawValue)>);
+
+impl<'a> Deserialize<'a> for Members<'a> {
+    fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Members(Vec::new()))
+    }
+}
+
+impl<'a> Visitor<'a> for Members<'a> {
+    type Value = Self;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'a>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some(member) = map.next_entry()? {
+            self.0.push(member);
+        }
+        Ok(self)
+    }
+}

@@ -1,0 +1,86 @@
+//! The sources: what an ERP has exported, read as changes.
+//!
+//! A consolidation calls [`Source::plan`], then [`Source::read`] for each part on any thread, then
+//! [`Source::settle`]. It commits the changes with the new cursor, and only then calls [`Source::acknowledge`].
+
+mod bc2adls;
+mod files;
+mod formats;
+mod replication_flow;
+mod values;
+
+use erplake_model::config::{SourceConfig, SourceKind};
+use erplake_model::{Ambient, Changes, Error, Result, Schema, Scope};
+use erplake_store::Store;
+use files::FileSource;
+pub use files::{Part, Plan, Receipt};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+/// `store` is the source's location.
+pub fn open(config: &SourceConfig, store: Store, ambient: Ambient) -> Result<Box<dyn Source>> {
+    let exporter: Box<dyn files::Exporter> = match config.kind {
+        SourceKind::Bc2adls => Box::new(bc2adls::Bc2adls::new(store.clone())),
+        SourceKind::SapReplicationFlow => Box::new(replication_flow::ReplicationFlow::new(store.clone(), config)),
+    };
+    Ok(Box::new(FileSource { exporter, config: config.clone(), store, ambient }))
+}
+
+pub trait Source: Send + Sync {
+    /// The source's own names for all its entities, sorted.
+    fn entities(&self) -> Result<Vec<String>>;
+
+    /// What there is to read. `None` if the entity has neither a schema yet nor anything to report.
+    fn plan(&self, entity: &str, stored: Option<Stored<'_>>, pace: Pace) -> Result<Option<Plan>>;
+
+    /// Gives the part's changes to `sink` in the order of the input. Bad input is not an error: the receipt notes it.
+    fn read(&self, plan: &Plan, part: &Part, sink: &mut dyn FnMut(Changes) -> Result<()>) -> Result<Receipt>;
+
+    /// Decides what counts, from a receipt for each of the plan's parts.
+    fn settle(&self, plan: Plan, receipts: &[Receipt]) -> Result<Settled>;
+
+    /// Lets go of the input that a committed cursor covers, as far as the configuration asks for it.
+    fn acknowledge(&self, entity: &str, cursor: &RawValue) -> Result<()>;
+}
+
+/// What the entity's table holds of its last commit.
+#[derive(Clone, Copy)]
+pub struct Stored<'a> {
+    pub schema: &'a Schema,
+    pub cursor: &'a RawValue,
+}
+
+/// How to cut the work.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Pace {
+    /// The memory that one batch of changes may take, and about the size of a part.
+    pub unit_bytes: usize,
+    /// How many parts are read at once.
+    pub workers: usize,
+}
+
+pub enum Settled {
+    /// A guess in the plan was wrong. Read the parts of this one that have no receipt yet, and settle again.
+    Again(Plan),
+    Done(Intake),
+}
+
+/// What to commit.
+pub struct Intake {
+    /// `None` if there is nothing to make a table of.
+    pub schema: Option<Schema>,
+    /// The indexes of the parts whose changes count, in the order of the input.
+    pub accepted: Vec<usize>,
+    /// Scopes that the changes cover completely. One that the table already has does no harm.
+    pub scopes: Vec<Scope>,
+    /// Columns that no two live rows may share, if the configuration asks for that.
+    pub unique: Option<Vec<String>>,
+    /// The same text as the stored cursor if nothing has happened.
+    pub cursor: Box<RawValue>,
+    /// Why each file was refused.
+    pub refused: Vec<Error>,
+    /// Why each row was set aside under `max_bad_rows`.
+    pub set_aside: Vec<Error>,
+    /// What the source waits for, such as the end of a first load.
+    pub waiting: Option<String>,
+}

@@ -1,0 +1,161 @@
+//! SAP's replication flows: a folder for each object, with a first load in `initial/` and changes in `delta/`.
+
+mod load;
+mod metadata;
+mod part;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use arrow::array::{Array, AsArray, BooleanBufferBuilder, Decimal128Array};
+use arrow::datatypes::Decimal128Type;
+use erplake_model::config::{Archived, EntityConfig, SourceConfig};
+use erplake_model::{Cells, ColumnType, Error, ErrorKind, Result, Roles, Schema};
+use erplake_store::{Object, Store};
+use load::Listing;
+use metadata::Metadata;
+use part::{Expected, OPERATION_TYPE, SEQUENCE_NUMBER};
+
+use crate::files::{Draft, Exporter, Input, Sighting, Survey, Verdict, visible_extension};
+use crate::formats::Rows;
+
+/// Null in a first load, and 0 in a delta that has no sequence number: every delta outranks the load.
+const SEQUENCE: &str = "_sequence";
+const SEQUENCE_TYPE: ColumnType = ColumnType::Decimal { precision: 20, scale: 0 };
+const WRITTEN_AT: &str = "_written_at";
+
+const FORMATS: [&str; 5] = ["parquet", "csv", "json", "jsonl", "ndjson"];
+
+pub(crate) struct ReplicationFlow {
+    store: Store,
+    deletes_deltas: bool,
+}
+
+impl ReplicationFlow {
+    pub(crate) fn new(store: Store, config: &SourceConfig) -> Self {
+        Self { store, deletes_deltas: config.delete_after.is_some() }
+    }
+
+    fn list(&self, entity: &str) -> Result<Listing> {
+        let mut listing = Listing { initial: format!("{entity}/initial/"), ..Listing::default() };
+        for object in self.store.list(entity)? {
+            let path = object.path.get(entity.len() + 1..).unwrap_or_default();
+            listing.has_initial |= path.starts_with("initial/");
+            if path == "initial/_SUCCESS" {
+                listing.marker = Some(object);
+            } else if path.rsplit('/').next() == Some(metadata::FILE_NAME) {
+                listing.metadata.push(object);
+            } else if path.strip_prefix("initial/").or(path.strip_prefix("delta/")).is_some_and(is_part) {
+                listing.parts.push(object);
+            }
+        }
+        Ok(listing)
+    }
+
+    /// The configuration's key, else the metadata's, else the table's.
+    fn key(
+        &self,
+        entity: &str,
+        settings: &EntityConfig,
+        stored: Option<&Schema>,
+        metadata: &BTreeMap<&str, Result<Metadata>>,
+    ) -> Result<Vec<String>> {
+        let described = || metadata.values().flatten().find_map(Metadata::key);
+        match settings.key.clone().or_else(described).or_else(|| Some(stored?.key().to_vec())) {
+            Some(key) => Ok(key),
+            None if metadata.is_empty() => Ok(Vec::new()),
+            None => Err(metadata.values().find_map(|it| it.as_ref().err().cloned()).unwrap_or_else(|| {
+                let error = Error::stopped(format!("the key is unknown: no {} names it", metadata::FILE_NAME));
+                let advice = format!("Set `key = [...]` under the source's `entities.\"{entity}\"`");
+                error.in_file(self.store.describe(entity)).advise(advice)
+            })),
+        }
+    }
+}
+
+/// A part in a format that cannot be read counts too, so that it is refused rather than overlooked.
+fn is_part(path: &str) -> bool {
+    let is_named_so = path.rsplit('/').next().is_some_and(|name| name.starts_with("part-"));
+    let is_unfinished = |extension: &str| ["tmp", "temp", "part", "partial", "crc"].contains(&extension);
+    visible_extension(path).is_some_and(|it| FORMATS.contains(&it.as_str()) || is_named_so && !is_unfinished(&it))
+}
+
+/// With its final slash.
+fn folder_of(object: &Object) -> &str {
+    object.path.trim_end_matches(|character| character != '/')
+}
+
+impl Exporter for ReplicationFlow {
+    fn entities(&self) -> Result<Vec<String>> {
+        Ok(self.store.folders("")?.into_iter().filter(|name| !name.starts_with('.')).collect())
+    }
+
+    fn survey(
+        &self,
+        entity: &str,
+        settings: &EntityConfig,
+        stored: Option<&Schema>,
+        survey: &mut Survey,
+    ) -> Result<Draft> {
+        let schema =
+            Schema::resume(stored, settings.names, &[(SEQUENCE, SEQUENCE_TYPE), (WRITTEN_AT, ColumnType::Timestamp)])?;
+        let listing = self.list(entity)?;
+        let parts = load::follow(&listing, self.deletes_deltas, survey)?;
+        let mut metadata = BTreeMap::new();
+        for (object, _) in parts.iter().filter(|(_, sighting)| *sighting != Sighting::Consumed) {
+            let folder = folder_of(object);
+            let read = metadata.entry(folder).or_insert_with(|| Metadata::of(&self.store, &listing.metadata, folder));
+            if let Some(error) =
+                read.as_ref().err().filter(|it| ![ErrorKind::BadInput, ErrorKind::Changed].contains(&it.kind()))
+            {
+                return Err(error.clone());
+            }
+        }
+        let key = self.key(entity, settings, stored, &metadata)?;
+        let expected = Expected { settings, table: &schema, key: &key };
+        survey.open(&parts, |object| {
+            let metadata = &metadata[folder_of(object)];
+            let header = part::header(&self.store, object, metadata)?;
+            let layout = expected.layout(&header, metadata.as_ref().ok(), object.path.starts_with(&listing.initial))?;
+            Ok((header, layout))
+        })?;
+        let roles = Roles { key, version: vec![SEQUENCE.to_owned(), WRITTEN_AT.to_owned()], modified: None };
+        Ok(Draft { schema, roles, unique: None })
+    }
+
+    fn judge(&self, settings: &EntityConfig, input: &Input, rows: &mut Rows) -> Result<Verdict> {
+        let layout = &input.layout;
+        let column = |slot: Option<usize>| rows.columns[slot?].as_ref();
+        let operations = column(layout.operation).map_or(Ok(Cells::ABSENT), |array| Cells::of(array))?;
+        let operation = |row| if operations.is_null(row) { &[][..] } else { operations.string(row) };
+        let (mut deleted, mut ignored) = (BooleanBufferBuilder::new(rows.count), Vec::new());
+        deleted.append_n(rows.count, false);
+        for row in 0..rows.count {
+            match operation(row) {
+                b"L" | b"I" | b"U" | b"A" => {}
+                b"" if layout.is_load => {}
+                b"M" if settings.archived == Archived::Keep => ignored.push(row),
+                // B, a before image, is sent only for a row that has left the flow's filter.
+                b"X" | b"D" | b"B" | b"M" => deleted.set_bit(row, true),
+                other => {
+                    let error = Error::bad_input("the operation is none of L, I, U, A, X, D, B and M");
+                    rows.faults
+                        .push((row, error.in_column(OPERATION_TYPE).with_value(&String::from_utf8_lossy(other))));
+                }
+            }
+        }
+        let derived = (!layout.is_load).then(|| {
+            let numbers = column(layout.slots.iter().position(|slot| slot.name == SEQUENCE_NUMBER));
+            let numbers = numbers.and_then(|array| array.as_primitive_opt::<Decimal128Type>());
+            let number = |row| numbers.filter(|numbers| numbers.is_valid(row)).map_or(0, |numbers| numbers.value(row));
+            let sequence: Decimal128Array =
+                (0..rows.count).map(|row| (operation(row) != b"L").then(|| number(row))).collect();
+            (SEQUENCE, Arc::new(sequence.with_data_type(SEQUENCE_TYPE.arrow())) as _)
+        });
+        Ok(Verdict { deleted: deleted.finish(), ignored, derived })
+    }
+
+    fn disposable(&self, entity: &str) -> Result<Vec<Object>> {
+        self.store.list(&format!("{entity}/delta"))
+    }
+}
