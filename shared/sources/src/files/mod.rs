@@ -94,7 +94,7 @@ impl Source for FileSource {
     }
 }
 
-/// The lower-case extension of a file, or `None` if it or a folder of `path` is hidden, as markers and unfinished files are.
+/// The lower-case extension. `None` if the file or one of its folders is hidden, as markers and unfinished files are.
 pub(crate) fn visible_extension(path: &str) -> Option<String> {
     let is_hidden = path.split('/').any(|name| name.starts_with(['.', '_']));
     let name = path.rsplit('/').next().filter(|_| !is_hidden)?;
