@@ -1,0 +1,82 @@
+//! Which table is an entity's. A table remembers its entity and source, so that it never takes in another's rows.
+
+use erplake_model::config::{SourceConfig, SourceKind};
+use erplake_model::{Error, Location, Result, lake_name, suffixed};
+use erplake_table::Table;
+use serde::{Deserialize, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
+
+use crate::Pipeline;
+
+#[derive(Serialize, Deserialize)]
+struct Owner {
+    entity: String,
+    #[serde(rename = "type")]
+    kind: SourceKind,
+    location: String,
+    /// The way from the lake's folder to the source's, which stays the same when both are moved together.
+    relative: Option<String>,
+}
+
+impl Owner {
+    fn new(entity: &str, kind: SourceKind, location: &Location, lake: &Location) -> Self {
+        let relative = match (location, lake) {
+            (Location::Folder(source), Location::Folder(lake)) => pathdiff::diff_paths(source, lake),
+            _ => None,
+        };
+        let relative = relative.map(|path| path.display().to_string());
+        Self { entity: entity.to_owned(), kind, location: location.to_string(), relative }
+    }
+
+    fn of(table: &Table) -> Result<Option<Self>> {
+        table.owner().map(|json| serde_json::from_str(json.get()).map_err(Error::internal)).transpose()
+    }
+
+    fn has_source_of(&self, other: &Self) -> bool {
+        let same_way = self.relative.is_some() && self.relative == other.relative;
+        self.kind == other.kind && (self.location == other.location || same_way)
+    }
+}
+
+impl Pipeline {
+    /// The entity's table, and the owner to commit with it. A new table goes to `preferred` if that is free.
+    pub(crate) fn open_table(
+        &self,
+        source: &SourceConfig,
+        entity: &str,
+        preferred: &str,
+    ) -> Result<(Table, Box<RawValue>)> {
+        let open = |name: &str| {
+            let table = Table::open(self.table_store(source, name), self.ambient.clone())?;
+            Ok::<_, Error>((Owner::of(&table)?, table))
+        };
+        let (plain, fallback) = (lake_name(entity), suffixed(&lake_name(entity), entity));
+        let is_own = |owner: &Option<Owner>| owner.as_ref().is_some_and(|owner| owner.entity == entity);
+        let mut found = open(preferred)?;
+        if !is_own(&found.0) {
+            // Names that collide come and go, and a table keeps the one it first got.
+            let other = open(if preferred == plain { &fallback } else { &plain })?;
+            if is_own(&other.0) || found.0.is_some() {
+                found = other;
+            }
+        }
+
+        let owner_at = |location| Owner::new(entity, source.kind, location, &self.config.lake);
+        let (owner, (stored, table)) = (owner_at(&source.location), found);
+        match stored {
+            Some(stored) if stored.entity != entity => {
+                Err(Error::stopped(format!("its table's folder is taken by the entity {}", stored.entity)))
+            }
+            Some(stored) if stored.has_source_of(&owner) => {
+                Ok((table, to_raw_value(&stored).map_err(Error::internal)?))
+            }
+            Some(stored) if !source.moved_from.iter().any(|old| stored.has_source_of(&owner_at(old))) => {
+                Err(Error::stopped(format!("the table was made from another source, at {}", stored.location)).advise(
+                    "If the same exports have moved, name the old location in `moved_from`; \
+                     otherwise move the table's folder away, or rename the source",
+                ))
+            }
+            _ => Ok((table, to_raw_value(&owner).map_err(Error::internal)?)),
+        }
+    }
+}
