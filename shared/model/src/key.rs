@@ -10,7 +10,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD_NO_PAD;
 use serde::{Deserialize, Serialize};
 
-use crate::{Cells, Result, Values};
+use crate::{Cells, Result, Strings, Values};
 
 const NULL: u8 = 0;
 const PRESENT: u8 = 1;
@@ -108,12 +108,14 @@ impl<'a> KeyEncoder<'a> {
     }
 
     /// The row's key, in a buffer that the caller uses again.
+    #[inline]
     pub fn encode<'b>(&self, row: usize, buffer: &'b mut Vec<u8>) -> &'b [u8] {
         buffer.clear();
         self.append(row, buffer);
         buffer
     }
 
+    #[inline]
     pub fn append(&self, row: usize, out: &mut Vec<u8>) {
         let signed = |value: i64| (value ^ i64::MIN).to_be_bytes();
         // The bits of a negative float grow as its value falls. Adding zero makes -0 equal to 0.
@@ -135,21 +137,37 @@ impl<'a> KeyEncoder<'a> {
                 Values::I128(values) => out.extend_from_slice(&(values[row] ^ i128::MIN).to_be_bytes()),
                 Values::F32(values) => out.extend_from_slice(&float(values[row].into())),
                 Values::F64(values) => out.extend_from_slice(&float(values[row])),
-                Values::Strings(_) | Values::Coded(..) => append_string(cells.string(row), out),
+                Values::Strings(strings) => append_string(strings, row, out),
+                Values::Coded(codes, dictionary) => append_string(dictionary, codes[row] as usize, out),
             }
         }
     }
 }
 
 #[inline]
-fn append_string(string: &[u8], out: &mut Vec<u8>) {
-    // `fold` has no early exit, so it vectorises.
-    if string.iter().fold(u8::MAX, |lowest, &byte| lowest.min(byte)) > ESCAPE {
-        out.extend_from_slice(string);
-    } else {
-        for &byte in string {
-            if byte <= ESCAPE { out.extend_from_slice(&[ESCAPE, byte + 1]) } else { out.push(byte) }
+fn append_string(strings: Strings, index: usize, out: &mut Vec<u8>) {
+    const ONES: u64 = u64::MAX / 0xff;
+    let (string, start) = (strings.get(index), out.len());
+    // Whole words are copied and the excess is cut off, which is much quicker than a copy of any length.
+    let mut words = strings.bytes[strings.offsets[index] as usize..].as_chunks::<8>().0.iter();
+    let mut left = string.len();
+    while left > 0 {
+        let excess = u64::MAX.checked_shl(8 * left.min(8) as u32).unwrap_or(0);
+        let needs_escape = |word: u64| word.wrapping_sub(ONES * u64::from(ESCAPE + 1)) & !word & ONES << 7 != 0;
+        match words.next() {
+            Some(word) if !needs_escape(u64::from_le_bytes(*word) | excess) => out.extend_from_slice(word),
+            _ => return append_bytes(&string[out.len() - start..], out),
         }
+        left = left.saturating_sub(8);
+    }
+    out.truncate(start + string.len());
+    out.push(END_OF_STRING);
+}
+
+#[inline(never)]
+fn append_bytes(string: &[u8], out: &mut Vec<u8>) {
+    for &byte in string {
+        if byte <= ESCAPE { out.extend_from_slice(&[ESCAPE, byte + 1]) } else { out.push(byte) }
     }
     out.push(END_OF_STRING);
 }
@@ -183,6 +201,17 @@ mod tests {
     fn the_stored_encoding_is_fixed() {
         let key = Key::of(&[Arc::new(StringArray::from(vec!["A\0"])), Arc::new(Int32Array::from(vec![5]))]).unwrap();
         assert_eq!(key.0, [1, b'A', 1, 1, 0, 1, 0x80, 0, 0, 0, 0, 0, 0, 5]);
+    }
+
+    #[test]
+    fn text_is_encoded_alike_wherever_it_lies_in_its_array() {
+        let long = |at: usize| format!("{}\u{1}ü{}", "a".repeat(at), "b".repeat(at % 11));
+        let texts: Vec<_> = (0..20).flat_map(|length| ["x".repeat(length), long(length)]).collect();
+        let array: ArrayRef = Arc::new(StringArray::from(texts.clone()));
+        for (row, text) in texts.iter().enumerate() {
+            let expected = format!("\u{1}{}\0", text.replace('\u{1}', "\u{1}\u{2}"));
+            assert_eq!(Key::of(&[array.slice(row, 1)]).unwrap().0, expected.as_bytes());
+        }
     }
 
     #[test]

@@ -24,12 +24,12 @@ pub struct Workers {
 }
 
 impl Workers {
-    /// As many workers as the machine has cores and `budget` bytes have room for.
+    /// A worker for each core and one for the time that they wait for storage, if `budget` bytes have room for them.
     pub fn within(budget: u64) -> Self {
         let budget = usize::try_from(budget).unwrap_or(usize::MAX);
         let (for_runs, for_workers) = (budget / RUNS_SHARE, budget - budget / RUNS_SHARE);
         let cores = thread::available_parallelism().map_or(1, NonZero::get);
-        let count = (for_workers / (LARGEST_UNIT / 2 * UNITS_PER_WORKER)).clamp(1, cores);
+        let count = (for_workers / (LARGEST_UNIT / 2 * UNITS_PER_WORKER)).clamp(1, cores + 1);
         Self::new(count, LARGEST_UNIT.min(for_workers / count / UNITS_PER_WORKER), for_runs)
     }
 

@@ -4,7 +4,6 @@
 //! straight into pages, and keeping the input's dictionary codes, is several times faster.
 
 use std::borrow::Cow;
-use std::cell::RefCell;
 
 use arrow::array::RecordBatch;
 use arrow::buffer::BooleanBuffer;
@@ -17,8 +16,8 @@ use parquet::errors::Result;
 use parquet::file::metadata::{ColumnChunkMetaData, ColumnIndexBuilder, OffsetIndexBuilder, PageEncodingStats};
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::ColumnDescPtr;
-use zstd::bulk::Compressor;
 
+use super::compression::PageCompressor;
 use super::dictionary::Dictionary;
 use super::plain::{self, Sources};
 use super::{Bounds, Form, Pick};
@@ -159,6 +158,7 @@ impl Encoder<'_> {
 
 struct Pages {
     form: Form,
+    compressor: PageCompressor,
     /// The content of the page that is being filled.
     next: Vec<u8>,
     written: TrackedWrite<Vec<u8>>,
@@ -169,13 +169,21 @@ struct Pages {
 impl Pages {
     fn new(form: Form) -> Self {
         let written = TrackedWrite::new(Vec::new());
-        Self { form, next: Vec::new(), written, uncompressed_bytes: 0, counts: Vec::new() }
+        Self {
+            form,
+            compressor: PageCompressor::default(),
+            next: Vec::new(),
+            written,
+            uncompressed_bytes: 0,
+            counts: Vec::new(),
+        }
     }
 
     fn finish(&mut self, page_type: PageType, values: usize, encoding: Encoding) -> Result<PageWriteSpec> {
         let size = self.next.len();
         let buf = match self.form {
-            Form::Lasting => compress(&self.next)?.into(),
+            Form::Lasting if page_type == PageType::DICTIONARY_PAGE => PageCompressor::dictionary(&self.next)?.into(),
+            Form::Lasting => self.compressor.data(&self.next)?.into(),
             Form::Passing => std::mem::replace(&mut self.next, Vec::with_capacity(size + size / 4)).into(),
         };
         self.next.clear();
@@ -199,12 +207,4 @@ impl Pages {
         self.uncompressed_bytes += written.uncompressed_size;
         Ok(written)
     }
-}
-
-fn compress(page: &[u8]) -> std::io::Result<Vec<u8>> {
-    thread_local!(static COMPRESSOR: RefCell<Option<Compressor<'static>>> = const { RefCell::new(None) });
-    COMPRESSOR.with_borrow_mut(|compressor| match compressor {
-        Some(compressor) => compressor.compress(page),
-        None => compressor.insert(Compressor::new(1)?).compress(page),
-    })
 }

@@ -1,17 +1,18 @@
 //! Finds a column's distinct values, and gives up early where there are too many.
 
-use std::collections::hash_map::Entry;
 use std::hash::Hash;
 
 use erplake_model::{Cells, Values};
 use foldhash::HashMap;
 
 use super::Pick;
-use super::plain::Sources;
+use super::plain::{Sources, gather};
 
 const MOST_BYTES: usize = 1 << 20;
 /// The size at which a dictionary's growth is judged.
 const TRIAL_ENTRIES: usize = 4096;
+/// Rows are first gathered in a loop without calls, this many at a time, and only then looked up.
+const STRIDE: usize = 128;
 const UNSEEN: u16 = u16::MAX;
 
 pub(super) struct Dictionary {
@@ -36,44 +37,51 @@ impl Dictionary {
     }
 }
 
-fn numbers<T: Copy + Eq + Hash>(values: &[&[T]], picks: &[Pick], most: usize) -> Option<Dictionary> {
+fn numbers<T: Copy + Default + Eq + Hash>(values: &[&[T]], picks: &[Pick], most: usize) -> Option<Dictionary> {
     let (mut builder, mut codes) = (Builder::new(picks, most), vec![0; picks.len()]);
-    let mut previous = None;
-    for (position, (slot, pick)) in codes.iter_mut().zip(picks).enumerate() {
-        let value = values[pick.batch()][pick.row()];
-        *slot = match previous {
-            Some((same, code)) if same == value => code,
-            _ => previous.insert((value, builder.code(value, size_of::<T>(), position)?)).1,
-        };
+    let mut gathered = [T::default(); STRIDE];
+    for (start, (slots, picks)) in (0..).step_by(STRIDE).zip(codes.chunks_mut(STRIDE).zip(picks.chunks(STRIDE))) {
+        let gathered = &mut gathered[..picks.len()];
+        gather(values, picks, gathered, |value| value);
+        if gathered.iter().fold(true, |same, value| same & (*value == gathered[0])) {
+            slots.fill(builder.code(gathered[0], size_of::<T>(), start)?);
+            continue;
+        }
+        for (position, (slot, value)) in (start..).zip(slots.iter_mut().zip(gathered)) {
+            *slot = builder.code(*value, size_of::<T>(), position)?;
+        }
     }
     Some(Dictionary { entries: builder.entries, codes })
 }
 
+/// A batch that is coded already costs one lookup for each distinct value instead of one for each row.
 fn strings(cells: &[Cells], picks: &[Pick], most: usize) -> Option<Dictionary> {
     let (mut builder, mut codes) = (Builder::new(picks, most), vec![0; picks.len()]);
-    // A batch that is coded already costs one lookup for each distinct value instead of one for each row.
-    let (mut batches, mut total): (Vec<(&[i32], usize)>, _) = (Vec::new(), 0);
+    // Each batch's codes, and the new code of each of those.
+    let recoding = |cells: &Cells<'_>| match cells.values {
+        Values::Coded(_, dictionary) => vec![UNSEEN; dictionary.count()],
+        _ => Vec::new(),
+    };
+    let mut batches: Vec<(&[i32], Vec<u16>)> = Vec::with_capacity(cells.len());
     for cells in cells {
-        let (codes, count) = match cells.values {
-            Values::Coded(codes, dictionary) => (codes, dictionary.count()),
-            _ => (&[][..], 0),
-        };
-        batches.push((codes, total));
-        total += count;
+        batches.push((if let Values::Coded(codes, _) = cells.values { codes } else { &[] }, recoding(cells)));
     }
-    let mut recoded = vec![UNSEEN; total];
-    for (position, (slot, pick)) in codes.iter_mut().zip(picks).enumerate() {
-        let (old_codes, base) = batches[pick.batch()];
-        let known = old_codes.get(pick.row()).map(|&old| &mut recoded[base + old as usize]);
-        *slot = match known {
-            Some(&mut code) if code != UNSEEN => code,
-            _ => {
-                let value = cells[pick.batch()].string(pick.row());
-                let code = builder.code(value, value.len(), position)?;
-                known.into_iter().for_each(|known| *known = code);
-                code
-            }
-        };
+    for (start, (slots, picks)) in (0..).step_by(STRIDE).zip(codes.chunks_mut(STRIDE).zip(picks.chunks(STRIDE))) {
+        let recode =
+            |(old, new): &(&[i32], Vec<u16>), pick: &Pick| old.get(pick.row()).map_or(UNSEEN, |&it| new[it as usize]);
+        match &batches[..] {
+            [only] => slots.iter_mut().zip(picks).for_each(|(slot, pick)| *slot = recode(only, pick)),
+            all => slots.iter_mut().zip(picks).for_each(|(slot, pick)| *slot = recode(&all[pick.batch()], pick)),
+        }
+        if !slots.contains(&UNSEEN) {
+            continue;
+        }
+        for (position, (slot, pick)) in (start..).zip(slots.iter_mut().zip(picks)).filter(|(_, it)| *it.0 == UNSEEN) {
+            let value = cells[pick.batch()].string(pick.row());
+            *slot = builder.code(value, value.len(), position)?;
+            let (old, new) = &mut batches[pick.batch()];
+            old.get(pick.row()).into_iter().for_each(|&old| new[old as usize] = *slot);
+        }
     }
     Some(Dictionary { entries: builder.entries, codes })
 }
@@ -96,10 +104,13 @@ impl<'a, V: Eq + Hash> Builder<'a, V> {
 
     #[inline]
     fn code(&mut self, value: V, bytes: usize, position: usize) -> Option<u16> {
-        let code = match self.codes.entry(value) {
-            Entry::Occupied(known) => return Some(*known.get()),
-            Entry::Vacant(new) => *new.insert(self.entries.len() as u16),
-        };
+        self.codes.get(&value).copied().or_else(|| self.add(value, bytes, position))
+    }
+
+    #[inline(never)]
+    fn add(&mut self, value: V, bytes: usize, position: usize) -> Option<u16> {
+        let code = self.entries.len() as u16;
+        self.codes.insert(value, code);
         self.entries.push(self.picks[position]);
         self.bytes += bytes;
         let count = self.entries.len();

@@ -6,6 +6,7 @@
 mod blob;
 mod bounds;
 mod column;
+mod compression;
 mod dictionary;
 mod foreign;
 mod plain;

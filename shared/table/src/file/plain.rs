@@ -69,8 +69,15 @@ impl<'a> Sources<'a> {
 fn fixed<T: Copy, const N: usize>(values: &[&[T]], picks: &[Pick], bytes: impl Fn(T) -> [u8; N], out: &mut Vec<u8>) {
     let start = out.len();
     out.resize(start + picks.len() * N, 0);
-    for (slot, pick) in out[start..].as_chunks_mut().0.iter_mut().zip(picks) {
-        *slot = bytes(values[pick.batch()][pick.row()]);
+    gather(values, picks, out[start..].as_chunks_mut().0, bytes);
+}
+
+#[inline]
+pub(super) fn gather<T: Copy, U>(values: &[&[T]], picks: &[Pick], out: &mut [U], convert: impl Fn(T) -> U) {
+    let slots = out.iter_mut().zip(picks);
+    match values {
+        [only] => slots.for_each(|(slot, pick)| *slot = convert(only[pick.row()])),
+        _ => slots.for_each(|(slot, pick)| *slot = convert(values[pick.batch()][pick.row()])),
     }
 }
 
@@ -79,9 +86,10 @@ fn big_endian(values: &[&[i128]], picks: &[Pick], width: usize, out: &mut Vec<u8
     let (start, end) = (out.len(), out.len() + picks.len() * width);
     // Each value is written at full width, and the next one overwrites its padding.
     out.resize(end + FULL, 0);
+    let room = &mut out[start..];
     for (index, pick) in picks.iter().enumerate() {
         let value = values[pick.batch()][pick.row()] << ((FULL - width) * 8);
-        out[start + index * width..][..FULL].copy_from_slice(&value.to_be_bytes());
+        room[index * width..][..FULL].copy_from_slice(&value.to_be_bytes());
     }
     out.truncate(end);
 }
@@ -102,16 +110,23 @@ fn strings(cells: &[Cells], picks: &[Pick], out: &mut Vec<u8>) {
         let found = &found[..picks.len()];
         let mut at = out.len();
         out.resize(at + found.iter().map(|(_, length)| 4 + length).sum::<usize>() + SHORT_STRING, 0);
+        let room = &mut out[..];
         for &(rest, length) in found {
-            out[at..at + 4].copy_from_slice(&(length as u32).to_le_bytes());
+            room[at..at + 4].copy_from_slice(&(length as u32).to_le_bytes());
             match rest.first_chunk::<SHORT_STRING>() {
-                Some(padded) if length <= SHORT_STRING => out[at + 4..][..SHORT_STRING].copy_from_slice(padded),
-                _ => out[at + 4..][..length].copy_from_slice(&rest[..length]),
+                Some(padded) if length <= SHORT_STRING => room[at + 4..][..SHORT_STRING].copy_from_slice(padded),
+                _ => copy(&rest[..length], &mut room[at + 4..]),
             }
             at += 4 + length;
         }
         out.truncate(at);
     }
+}
+
+/// Kept apart, or the compiler joins it with the copy of fixed length.
+#[inline(never)]
+fn copy(value: &[u8], room: &mut [u8]) {
+    room[..value.len()].copy_from_slice(value);
 }
 
 /// Appends a page's definition levels: `present` says which rows are not null, `None` that all are.
@@ -148,10 +163,14 @@ pub(super) fn codes(codes: &[u16], dictionary_size: usize, out: &mut Vec<u8>) {
     let (whole, rest) = codes.as_chunks::<8>();
     let last = (!rest.is_empty()).then(|| std::array::from_fn(|index| rest.get(index).copied().unwrap_or(0)));
     let half = |codes: &[u16]| codes.iter().rev().fold(0, |packed, &code| packed << width | u64::from(code));
-    for (index, group) in whole.iter().chain(&last).enumerate() {
-        let packed = u128::from(half(&group[..4])) | u128::from(half(&group[4..])) << (4 * width);
-        out[start + index * width..][..size_of::<u128>()].copy_from_slice(&packed.to_le_bytes());
-    }
+    let room = &mut out[start..];
+    whole.iter().chain(&last).enumerate().for_each(|(index, group)| {
+        // The second half starts in the last byte of the first if `width` is odd.
+        let (low, high, split) = (half(&group[..4]), half(&group[4..]), width / 2);
+        let high = if width % 2 == 1 { high << 4 | low >> (8 * split) } else { high };
+        room[index * width..][..8].copy_from_slice(&low.to_le_bytes());
+        room[index * width + split..][..8].copy_from_slice(&high.to_le_bytes());
+    });
     out.truncate(start + groups * width);
 }
 
