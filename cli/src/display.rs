@@ -29,20 +29,24 @@ impl Display {
     }
 
     pub(crate) fn report(&self, name: &str, report: &Report) {
+        self.warn(name, &report.warnings);
         report.refused.iter().chain(&report.unfinished).for_each(|error| self.problem(Some(name), error));
         for error in report.set_aside.iter().take(LISTED_ROWS) {
-            self.line(format!("warning: {name}: {}; the row is set aside.", error.summary()), error);
+            self.line(format!("warning: {name}: {}; the row is set aside.", error.summary()), error.value());
         }
     }
 
-    pub(crate) fn problem(&self, name: Option<&str>, error: &Error) {
-        self.line(format!("error: {}{error}", name.map(|name| format!("{name}: ")).unwrap_or_default()), error);
+    pub(crate) fn warn(&self, name: &str, warnings: &[String]) {
+        warnings.iter().for_each(|warning| self.line(format!("warning: {name}: {warning}."), None));
     }
 
-    fn line(&self, text: String, error: &Error) {
+    pub(crate) fn problem(&self, name: Option<&str>, error: &Error) {
+        self.line(format!("error: {}{error}", name.map(|name| format!("{name}: ")).unwrap_or_default()), error.value());
+    }
+
+    fn line(&self, text: String, value: Option<&str>) {
         // Whatever is not a terminal may be a log, and logs hold no row data.
-        let value =
-            error.value().filter(|_| stderr().is_terminal()).map(|value| format!("\n  The value is {value:?}."));
+        let value = value.filter(|_| stderr().is_terminal()).map(|value| format!("\n  The value is {value:?}."));
         // There is nowhere to report that standard error is closed.
         self.0.suspend(|| writeln!(stderr(), "{}{}", printable(&text), value.unwrap_or_default())).ok();
     }

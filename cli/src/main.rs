@@ -65,7 +65,9 @@ fn run(arguments: Arguments) -> Result<bool> {
 
 fn read_config(path: &Path) -> Result<Config> {
     let unreadable = |error| Error::config(format!("cannot read the configuration: {error}"));
-    let text = std::fs::read_to_string(path).map_err(unreadable)?;
+    // UTF-16 without a byte order mark can pass for UTF-8, but for its zeros.
+    let text = String::from_utf8(std::fs::read(path).map_err(unreadable)?).ok().filter(|text| !text.contains('\0'));
+    let text = text.ok_or_else(|| Error::config("the file is not UTF-8").advise("Save it as UTF-8"))?;
     let path = std::path::absolute(path).map_err(unreadable)?;
     Config::parse(&text, path.parent().unwrap_or(&path))
 }

@@ -22,7 +22,7 @@ pub(crate) fn sync(pipeline: &Pipeline, selection: &[String], allow_shrink: bool
     while !tasks.is_empty() {
         for (task, outcome) in handle_all(pipeline, std::mem::take(&mut tasks), &display) {
             match outcome {
-                Ok(Outcome::Tasks(further)) => tasks.extend(further),
+                Ok(Outcome::Tasks(further, _)) => tasks.extend(further),
                 Ok(Outcome::Report(report)) => summary.add(subject(&task), Some(report)),
                 Err(error) if is_wrong_call(&task, &error) => return Err(error),
                 Err(_) => summary.add(subject(&task), None),
@@ -67,6 +67,7 @@ fn handle_all(pipeline: &Pipeline, tasks: Vec<Task>, display: &Display) -> Vec<(
             let outcome = pipeline.handle(&task, &|stage, done, total| bar.show(stage, done, total));
             drop(bar);
             match &outcome {
+                Ok(Outcome::Tasks(_, warnings)) => display.warn(&name, warnings),
                 Ok(Outcome::Report(report)) => display.report(&name, report),
                 Err(error) if !is_wrong_call(&task, error) => display.problem(Some(&name), error),
                 _ => {}

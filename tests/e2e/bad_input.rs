@@ -2,7 +2,7 @@
 
 use crate::harness::bc::{Bc, MANIFEST, NAME, NO, Row, WIDGETS, row, widget};
 use crate::harness::sap::{self, Flow, ID, change};
-use crate::harness::{NO_ROWS, decimal};
+use crate::harness::{NO_ROWS, Site, decimal};
 
 /// Stands in each row that is spoiled, and must appear in no message.
 const PRIVATE: &str = "Salary of Q";
@@ -61,7 +61,7 @@ fn a_row_with_too_few_or_too_many_fields_is_refused() {
 #[test]
 fn a_value_of_the_wrong_type_is_refused() {
     assert_refused(replacing("2024-02-29", PRIVATE), &["line 3", "Due-6", "date"]);
-    assert_refused(replacing("2024-02-29", "2023-02-29"), &["line 3", "Due-6", "date"]);
+    assert_refused(replacing("2024-02-29", "2023-02-29"), &["line 3", "Due-6", "date such as 2025-03-09"]);
     assert_refused(replacing(",true,", ",Ja,"), &["line 3", "Blocked-5"]);
 }
 
@@ -244,4 +244,77 @@ fn max_bad_rows_sets_rows_of_a_parquet_part_aside() {
     flow.configure("max_bad_rows = 1", "key = ['ID']");
     flow.sync().succeeded();
     assert_eq!(flow.rows(), ["0|loaded", "1|bolt"]);
+}
+
+#[test]
+fn max_bad_rows_does_not_excuse_a_row_that_may_have_swallowed_others() {
+    // The second quote gives a row with stray text, or a whole one with a bad value.
+    for last in ["4,\"cog\",U,4", "4,cog\",Z,4"] {
+        let flow = Flow::new("max_bad_rows = 1");
+        let rows = format!("ID,NAME,__operation_type,__sequence_number\n1,\"bolt,U,1\n2,nut,U,2\n{last}\n5,pin,U,5\n");
+        flow.write(&flow.inside("delta/part-a.csv"), rows);
+        flow.sync().failed(&["part-a.csv", "line 2", "closing quote"]);
+        assert_eq!(flow.tables(), NO_ROWS);
+    }
+}
+
+#[test]
+fn a_change_with_neither_sequence_number_nor_timestamp_is_refused() {
+    let unordered = |text: &str| format!("{text}9,cog,1,U,,\n").into_bytes();
+    assert_part_refused("csv", as_text(unordered), &["line 4", "both empty"]);
+}
+
+#[test]
+fn a_column_without_a_name_is_refused_by_its_position() {
+    assert_part_refused("csv", as_text(|text| text.replace('\n', ",\n").into()), &["column 7 has no name"]);
+    assert_refused(|text| text.replace("\r\n", ",\r\n").into(), &["column 14 has no name"]);
+}
+
+#[test]
+fn a_spoiled_first_line_is_named_as_the_cause() {
+    assert_refused(|text| text.replace("\r\n", "\r").into(), &["line 1", "end in CR"]);
+    for before in ["sep=,\r\n", "Export: widgets\r\n"] {
+        assert_refused(|text| format!("{before}{text}").into(), &["first line must be the header"]);
+    }
+    assert_refused(|text| text.replacen(',', ", ", 12).into(), &["first line must be the header"]);
+    assert_part_refused("csv", as_text(|text| text.replace('\n', "\r").into()), &["end in CR"]);
+    assert_part_refused("csv", as_text(|text| text.to_lowercase().into()), &["column ID", "another case"]);
+    assert_part_refused("csv", as_text(|text| text.replacen(',', ", ", 5).into()), &["column NAME", "spaces"]);
+}
+
+#[test]
+fn a_line_of_spaces_is_blank() {
+    let bc = Bc::new("");
+    let (first, second) = (bc.csv(&[widget(1, 1, "bolt")]), bc.lines(&[widget(2, 2, "nut")]));
+    bc.write(&bc.delta("a.csv"), format!("  \r\n{first} \r\n{second}  \n"));
+    assert_eq!(bc.sync().succeeded().counts(WIDGETS), [2, 0, 0, 2]);
+}
+
+#[test]
+fn a_describing_file_in_utf16_is_said_not_to_be_utf8() {
+    let spoil = |site: &Site, path: &str| {
+        site.write(path, site.text(path).encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+        site.sync()
+    };
+    let bc = Bc::new("");
+    spoil(&bc, &bc.schema_file()).failed(&["Widget-50100.cdm.json", "not UTF-8"]);
+    spoil(&bc, MANIFEST).failed(&["manifest", "not UTF-8"]);
+    spoil(&bc, "erplake.toml").was_called_wrongly(&["erplake.toml", "not UTF-8"]);
+    let flow = Flow::new("").in_format("csv");
+    flow.write_metadata(&["ID"]);
+    flow.load(&["1|bolt"]);
+    spoil(&flow, &flow.inside("initial/.sap.partfile.metadata")).failed(&["metadata", "not UTF-8"]);
+}
+
+#[test]
+fn a_part_that_crashes_the_decoder_shows_only_its_error() {
+    let flow = Flow::new("");
+    flow.deliver("delta/part-0.parquet", &[change("U", "1|bolt"), change("U", "2|nut")]);
+    let good = flow.read(&flow.inside("delta/part-0.parquet"));
+    for at in 4..good.len() {
+        let mut damaged = good.clone();
+        damaged[at] ^= 1;
+        flow.write(&flow.inside(&format!("delta/part-{at}.parquet")), damaged);
+    }
+    flow.sync().failed(&["it is inconsistent"]).without_showing("panicked");
 }

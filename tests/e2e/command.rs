@@ -128,6 +128,7 @@ fn an_entity_whose_table_name_is_taken_gets_another_and_both_keep_theirs() {
     assert!(tables.len() == 3 && tables[2].starts_with("sap/sales_item_"), "{tables:?}");
     assert_eq!(flow.table_at(&tables[2]).rows(&["id", "name"]), ["1|second", "2|second"]);
     assert_eq!(first.rows(), ["1|first"]);
+    assert_eq!(flow.run(&["sync", &tables[2].replace('/', ".")]).succeeded().entities(), ["sap.SALES-ITEM"]);
 }
 
 #[test]

@@ -19,3 +19,4 @@ mod sap_changes;
 mod sap_formats;
 mod sap_loads;
 mod schema_change;
+mod slips;

@@ -1,6 +1,6 @@
 //! What the operations of a replication flow do, and in which order.
 
-use crate::harness::sap::{Flow, change};
+use crate::harness::sap::{Flow, ORDERS, change};
 
 #[test]
 fn every_operation_does_its_work_in_every_format() {
@@ -104,4 +104,18 @@ fn delete_deltas_removes_only_the_parts_of_changes() {
     assert_eq!(flow.files("flows"), before);
     flow.apply(&[change("X", "3|NULL")]);
     assert_eq!(flow.rows(), ["1|bolt", "2|nut"]);
+}
+
+#[test]
+fn a_part_that_may_still_be_copied_in_is_not_deleted() {
+    let flow = Flow::new("delete_deltas = true");
+    flow.load(&["1|bolt"]);
+    flow.write_now(&flow.inside("delta/part-a.csv"), "ID,NAME,__operation_type,__sequence_number\n2,nut,U,1\n");
+    flow.write_now(&flow.inside("delta/part-b.csv"), "");
+    flow.write_now(&flow.inside("delta/part-c.parquet"), "");
+    assert_eq!(flow.sync().succeeded().counts(ORDERS), [2, 0, 0, 2]);
+    assert_eq!(flow.files(&flow.inside("delta")).len(), 3);
+    flow.configure("delete_deltas = true\ndelete_after = '0s'", "key = ['ID']");
+    flow.sync().succeeded();
+    assert_eq!(flow.files(&flow.inside("delta")), ["part-b.csv", "part-c.parquet"]);
 }

@@ -129,3 +129,66 @@ fn deletes_that_the_source_has_sent_need_no_permission() {
     let deletes: Vec<_> = numbered(900).iter().map(|cells| change("D", cells)).collect();
     assert_eq!(flow.apply(&deletes), [0, 0, 900, 100]);
 }
+
+#[test]
+fn a_touched_marker_without_parts_never_empties_the_table() {
+    for (settings, deltas) in [("delete_deltas = true", &[change("U", "1|changed")][..]), ("", &[])] {
+        let flow = Flow::new(settings);
+        flow.deliver("initial/part-a.parquet", &loaded(&["1|bolt", "2|nut"]));
+        flow.finish_load();
+        flow.sync().succeeded();
+        if !deltas.is_empty() {
+            flow.apply(deltas);
+        }
+        flow.remove(&flow.inside("initial/part-a.parquet"));
+        flow.finish_load();
+        assert_eq!(flow.sync().warned(&["_SUCCESS is new", "keeps its rows"]).counts(ORDERS), [0, 0, 0, 2]);
+    }
+}
+
+#[test]
+fn a_marker_that_comes_ahead_of_its_parts_is_a_restart_once_they_follow() {
+    let flow = Flow::new("delete_deltas = true\nretention = '90years'");
+    flow.finish_load();
+    flow.apply(&[change("U", "1|old")]);
+    flow.finish_load();
+    assert_eq!(flow.apply(&[change("U", "2|early")]), [1, 0, 0, 2]);
+    flow.deliver("initial/part-a.parquet", &loaded(&["3|new"]));
+    flow.sync().succeeded();
+    assert_eq!(flow.rows(), ["2|early", "3|new"]);
+}
+
+#[test]
+fn a_load_without_parts_is_a_restart_if_the_old_deltas_went_with_the_old_load() {
+    let flow = Flow::new("");
+    flow.load(&["1|old"]);
+    flow.apply(&[change("U", "2|old")]);
+    flow.restart();
+    flow.finish_load();
+    assert_eq!(flow.sync().succeeded().counts(ORDERS), [0, 0, 2, 0]);
+}
+
+#[test]
+fn a_new_load_beside_the_old_one_stops_the_entity_until_that_is_removed() {
+    let flow = Flow::new("");
+    flow.deliver("initial/part-old.parquet", &loaded(&["1|old", "2|old"]));
+    flow.finish_load();
+    flow.apply(&[change("U", "1|changed")]);
+    flow.load(&["1|new"]);
+    flow.sync().failed(&["remove the old parts"]).marked_as_failed(ORDERS);
+    assert_eq!(flow.rows(), ["1|changed", "2|old"]);
+    flow.remove(&flow.inside("initial/part-old.parquet"));
+    flow.sync().succeeded();
+    assert_eq!(flow.rows(), ["1|new"]);
+}
+
+#[test]
+fn an_empty_parquet_part_holds_its_load_back_and_is_no_failure() {
+    let flow = reloaded(3, 1, "");
+    flow.write(&flow.inside("initial/part-b.parquet"), "");
+    assert!(flow.sync().succeeded().stdout.contains("part-b.parquet is still empty"));
+    assert_eq!(flow.rows(), numbered(3));
+    flow.deliver("initial/part-b.parquet", &loaded(&["7|filled"]));
+    flow.sync().succeeded();
+    assert_eq!(flow.rows(), ["0|row", "7|filled"]);
+}

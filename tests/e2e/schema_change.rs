@@ -161,3 +161,16 @@ fn changing_the_spelling_of_names_stops_the_entity() {
     bc.sync().failed(&["names"]).marked_as_failed(WIDGETS);
     assert_eq!(bc.rows(), ["1|bolt"]);
 }
+
+#[test]
+fn a_field_that_was_kept_as_text_and_returns_with_its_type_needs_a_rebuild() {
+    let mut bc = Bc::with_fields(&[NO, STOCK], "");
+    bc.deliver("old.csv", &[row(1, 1, r#""1",10"#)]);
+    bc.change_fields(&[NO]);
+    bc.sync().succeeded();
+    bc.change_fields(&[NO, STOCK]);
+    bc.sync().failed(&["Stock-3", "only old deltas", "move the table's folder away"]);
+    bc.remove("lake/data/bc/widget_50100");
+    bc.sync().succeeded();
+    assert_eq!(bc.table().types(&["stock_3"]), ["integer"]);
+}

@@ -8,6 +8,7 @@ mod error;
 mod key;
 mod location;
 mod names;
+mod panics;
 mod schema;
 mod types;
 
@@ -18,5 +19,6 @@ pub use error::{Error, ErrorKind, Position, Result};
 pub use key::{Key, KeyEncoder, KeyRange};
 pub use location::{Access, Cloud, Location};
 pub use names::{Naming, lake_name, suffixed};
+pub use panics::contained;
 pub use schema::{Column, DELIVERY, EPOCH, Field, Roles, Schema};
 pub use types::ColumnType;

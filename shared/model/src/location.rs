@@ -37,6 +37,9 @@ impl Location {
     ///
     /// Errors do not repeat the text, because a URL of the wrong kind may carry a token.
     pub fn parse(text: &str, base: &Path) -> Result<Self> {
+        if text.trim().is_empty() {
+            return Err(Error::config("empty; it is a folder or a URL, and \".\" is the folder of this file"));
+        }
         let Some((scheme, rest)) = text.split_once("://") else {
             return Ok(Self::Folder(without_dots(&base.join(text))));
         };

@@ -15,7 +15,7 @@ pub enum Naming {
 
 impl Naming {
     /// Never starts with `_`, which marks erplake's own columns.
-    pub fn column(self, source: &str) -> String {
+    pub(crate) fn column(self, source: &str) -> String {
         match self {
             Self::Lake => lake_name(source),
             Self::Source => {

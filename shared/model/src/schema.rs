@@ -115,16 +115,6 @@ impl Schema {
         [&[EPOCH.to_owned()], &self.roles.version[..], &[DELIVERY.to_owned()]].concat()
     }
 
-    /// The part of the schema that the merge looks at, which is all that a tombstone holds.
-    pub fn identifying(&self) -> Self {
-        let order = self.order();
-        let needed = |name: &String| {
-            self.key().contains(name) || order.contains(name) || self.roles.modified.as_ref() == Some(name)
-        };
-        let columns = self.columns.iter().filter(|column| needed(&column.name)).cloned().collect();
-        Self { naming: self.naming, columns, roles: self.roles.clone() }
-    }
-
     /// Makes room for `field`, by adding a column or widening one, and gives that column's name.
     pub fn admit(&mut self, field: &Field) -> Result<String> {
         let Some(index) = self.index_of(field) else {

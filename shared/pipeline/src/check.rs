@@ -4,13 +4,16 @@ use std::collections::HashMap;
 
 use erplake_model::{Error, Result, lake_name, suffixed};
 
-use crate::{Pipeline, Task};
+use crate::{Outcome, Pipeline, Task};
 
 impl Pipeline {
-    pub(crate) fn check(&self, source: &str, wanted: &[String]) -> Result<Vec<Task>> {
+    pub(crate) fn check(&self, source: &str, wanted: &[String]) -> Result<Outcome> {
         let config = self.source_config(source)?;
-        let entities = self.source(config)?.entities()?;
-        let is_called = |entity: &String, name: &String| entity == name || lake_name(entity) == *name;
+        let source = self.source(config)?;
+        let entities = source.entities()?;
+        let is_called = |entity: &String, name: &String| {
+            [entity, &lake_name(entity), &suffixed(&lake_name(entity), entity)].contains(&name)
+        };
         for name in wanted {
             let problem = match entities.iter().find(|entity| is_called(entity, name)) {
                 None => "has no entity",
@@ -32,6 +35,12 @@ impl Pipeline {
                 tasks.push(Task::Consolidate { source, entity, table, allow_shrink: false });
             }
         }
-        Ok(tasks)
+
+        let mut warnings = config.unmatched(&entities);
+        warnings.extend(source.strays());
+        if entities.is_empty() {
+            warnings.push(format!("there are no entities at {}", config.location));
+        }
+        Ok(Outcome::Tasks(tasks, warnings))
     }
 }

@@ -52,8 +52,8 @@ impl Pipeline {
             return Ok(Report { rows: table.rows(), ..Report::default() });
         };
         let (intake, runs) = self.read(&*source, plan, progress)?;
-        let Intake { schema, scopes, unique, cursor, refused, set_aside, waiting, .. } = intake;
-        let mut report = Report { refused, set_aside, waiting, ..Report::default() };
+        let Intake { schema, scopes, unique, cursor, refused, set_aside, waiting, warnings, .. } = intake;
+        let mut report = Report { refused, set_aside, waiting, warnings, ..Report::default() };
 
         if let Some(schema) = schema {
             let update = Update { owner, schema, runs, scopes, unique, cursor: cursor.clone() };

@@ -41,7 +41,7 @@ impl Pipeline {
 
     pub fn handle(&self, task: &Task, progress: Progress) -> Result<Outcome> {
         match task {
-            Task::CheckForDelta { source, entities } => self.check(source, entities).map(Outcome::Tasks),
+            Task::CheckForDelta { source, entities } => self.check(source, entities),
             Task::Consolidate { source, entity, table, allow_shrink } => self
                 .consolidate(self.source_config(source)?, entity, table, *allow_shrink, progress)
                 .map(Outcome::Report),

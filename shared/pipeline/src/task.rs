@@ -20,7 +20,8 @@ pub enum Task {
 }
 
 pub enum Outcome {
-    Tasks(Vec<Task>),
+    /// With warnings about settings and exports that match no entity.
+    Tasks(Vec<Task>, Vec<String>),
     Report(Report),
 }
 
@@ -38,6 +39,8 @@ pub struct Report {
     pub unfinished: Vec<Error>,
     /// What the source waits for.
     pub waiting: Option<String>,
+    /// What was passed over, and may be a mistake.
+    pub warnings: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

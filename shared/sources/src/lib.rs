@@ -30,6 +30,9 @@ pub trait Source: Send + Sync {
     /// The source's own names for all its entities, sorted.
     fn entities(&self) -> Result<Vec<String>>;
 
+    /// A warning about exports that belong to no entity.
+    fn strays(&self) -> Option<String>;
+
     /// What there is to read. `None` if the entity has neither a schema yet nor anything to report.
     fn plan(&self, entity: &str, stored: Option<Stored<'_>>, pace: Pace) -> Result<Option<Plan>>;
 
@@ -83,4 +86,6 @@ pub struct Intake {
     pub set_aside: Vec<Error>,
     /// What the source waits for, such as the end of a first load.
     pub waiting: Option<String>,
+    /// What was passed over, and may be a mistake.
+    pub warnings: Vec<String>,
 }

@@ -22,6 +22,13 @@ impl Run {
         self.ended(0, &[])
     }
 
+    /// Exit code 0, with one warning, which has the facts.
+    #[track_caller]
+    pub(crate) fn warned(&self, facts: &[&str]) -> &Self {
+        assert!(self.stderr.starts_with("warning: ") && self.stderr.lines().count() == 1, "{self}");
+        self.ended(0, facts)
+    }
+
     /// Exit code 1, with the facts on standard error.
     #[track_caller]
     pub(crate) fn failed(&self, facts: &[&str]) -> &Self {

@@ -3,7 +3,21 @@
 use serde::de::DeserializeOwned;
 use toml::{Table, Value};
 
+use super::nearest;
 use crate::{Error, Result};
+
+/// Where the keys belong that are not known at every level.
+const HOMES: [(&[&str], &str); 6] = [
+    (&["lake", "memory", "sources"], "at the top of the file, before any table"),
+    (&["account", "secret"], "at the top of the file or on a source"),
+    (
+        &["type", "location", "moved_from", "delete_deltas", "delete_after", "include", "exclude", "entities"],
+        "on the source, under [sources.NAME]",
+    ),
+    (&["unique_business_key"], "on a `bc2adls` source or its entities"),
+    (&["archived"], "on a `sap-replication-flow` source or its entities"),
+    (&["key", "types"], "on an entity of a `sap-replication-flow` source, under [sources.NAME.entities.ENTITY]"),
+];
 
 pub(super) struct Section {
     path: String,
@@ -53,8 +67,10 @@ impl Section {
     /// Refuses the keys that nobody asked for. Call it before requiring a key, so that a typo is named as one.
     pub(super) fn finish(&self) -> Result<()> {
         let Some(unknown) = self.values.keys().next() else { return Ok(()) };
-        let likeness = |known: &str| strsim::normalized_damerau_levenshtein(known, unknown);
-        let nearest = self.known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).unwrap_or(&"");
+        if let Some((_, home)) = HOMES.iter().find(|(keys, _)| keys.contains(&unknown.as_str())) {
+            return Err(self.error(unknown, format!("this key belongs {home}")));
+        }
+        let nearest = nearest(unknown, &self.known).unwrap_or_default();
         Err(self.error(unknown, format!("unknown key; the nearest known one is `{nearest}`")))
     }
 

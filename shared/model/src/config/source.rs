@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
-use globset::{Glob, GlobSet};
+use globset::{Glob, GlobMatcher};
 use humantime_serde::Serde as Human;
 use serde::{Deserialize, Serialize};
 
-use super::{Section, access, location};
+use super::{Section, access, location, nearest};
 use crate::{Access, ColumnType, Location, Naming, Result, lake_name};
 
 const HOUR: Duration = Duration::from_hours(1);
@@ -42,8 +42,8 @@ pub struct SourceConfig {
     pub moved_from: Option<Location>,
     /// How long a consumed change file must be unchanged before it is deleted; `None` keeps it.
     pub delete_after: Option<Duration>,
-    include: Option<GlobSet>,
-    exclude: GlobSet,
+    include: Option<Vec<GlobMatcher>>,
+    exclude: Vec<GlobMatcher>,
     defaults: EntityConfig,
     entities: BTreeMap<String, EntityConfig>,
 }
@@ -85,7 +85,7 @@ impl SourceConfig {
         let (found_at, moved_from) =
             (location(&mut section, "location", folder)?, location(&mut section, "moved_from", folder)?);
         let access = access(&mut section)?;
-        let delete_deltas = section.take("delete_deltas")?.unwrap_or(false);
+        let delete_deltas: Option<bool> = section.take("delete_deltas")?;
         let delete_after = duration(&mut section, "delete_after", Duration::ZERO)?;
         let (include, exclude) = (globs(&mut section, "include")?, globs(&mut section, "exclude")?);
         let mut defaults = defaults.clone();
@@ -96,10 +96,23 @@ impl SourceConfig {
         let kind = kind.ok_or_else(|| section.error("type", "missing; it is `bc2adls` or `sap-replication-flow`"))?;
         let location = found_at.ok_or_else(|| section.error("location", "missing; it is a folder or a URL"))?;
         let entity = |(name, section)| Ok((name, defaults.read_entity(kind, section)?));
-        let entities = children.into_iter().map(entity).collect::<Result<_>>()?;
-        // Only bc2adls appends to files that it has already published.
-        let quiet_period = delete_after.unwrap_or(if kind == SourceKind::Bc2adls { DAY } else { Duration::ZERO });
-        let (delete_after, exclude) = (delete_deltas.then_some(quiet_period), exclude.unwrap_or_default());
+        let entities: BTreeMap<_, _> = children.into_iter().map(entity).collect::<Result<_>>()?;
+        if let Some(twin) = entities.keys().find(|&it| *it != lake_name(it) && entities.contains_key(&lake_name(it))) {
+            let reason = format!("`{twin}` and `{}` are one entity; join their settings", lake_name(twin));
+            return Err(section.error("entities", reason));
+        }
+        if delete_after.is_some() && delete_deltas.is_none() {
+            return Err(section.error("delete_after", "has no effect without `delete_deltas = true`"));
+        }
+        let quiet_period = delete_after.unwrap_or(match (kind, &location) {
+            // It appends to files that it has already published.
+            (SourceKind::Bc2adls, _) => DAY,
+            // A file shows while it is still being copied in, which an object does not.
+            (_, Location::Folder(_)) => HOUR,
+            (_, Location::Bucket { .. }) => Duration::ZERO,
+        });
+        let delete_after = (delete_deltas == Some(true)).then_some(quiet_period);
+        let exclude = exclude.unwrap_or_default();
         Ok(Self { name, kind, location, access, moved_from, delete_after, include, exclude, defaults, entities })
     }
 
@@ -109,17 +122,23 @@ impl SourceConfig {
 
     /// Whether `include` and `exclude` let the entity through, in either spelling.
     pub fn includes(&self, entity: &str) -> bool {
-        let matches = |globs: &GlobSet| globs.is_match(entity) || globs.is_match(lake_name(entity));
-        self.include.as_ref().is_none_or(matches) && !matches(&self.exclude)
+        let any = |globs: &[GlobMatcher]| globs.iter().any(|glob| matches(glob, entity));
+        self.include.as_deref().is_none_or(any) && !any(&self.exclude)
     }
 
     pub fn entity(&self, name: &str) -> &EntityConfig {
         self.entities.get(name).or_else(|| self.entities.get(&lake_name(name))).unwrap_or(&self.defaults)
     }
 
-    /// The names under `entities`, as they were typed.
-    pub fn configured_entities(&self) -> impl Iterator<Item = &str> {
-        self.entities.keys().map(String::as_str)
+    /// A warning for each setting that applies to none of `entities`. It is no error, as the entity may yet come.
+    pub fn unmatched(&self, entities: &[String]) -> Vec<String> {
+        let hint = |name| nearest(name, entities).map(|it| format!("; the nearest one is `{it}`")).unwrap_or_default();
+        let is_entity = |name: &str| entities.iter().any(|entity| entity == name || lake_name(entity) == name);
+        let sections = self.entities.keys().filter(|name| !is_entity(name));
+        let patterns = self.include.iter().flatten().filter(|glob| !entities.iter().any(|it| matches(glob, it)));
+        let sections = sections.map(|name| ("the section for", name.as_str()));
+        let settings = sections.chain(patterns.map(|glob| ("the `include` pattern", glob.glob().glob())));
+        settings.map(|(setting, name)| format!("{setting} `{name}` matches no entity{}", hint(name))).collect()
     }
 }
 
@@ -170,7 +189,10 @@ fn duration(section: &mut Section, key: &'static str, least: Duration) -> Result
     }
 }
 
-fn globs(section: &mut Section, key: &'static str) -> Result<Option<GlobSet>> {
-    let globs: Option<Vec<Glob>> = section.take(key)?;
-    globs.map(GlobSet::new).transpose().map_err(|error| section.error(key, error))
+fn globs(section: &mut Section, key: &'static str) -> Result<Option<Vec<GlobMatcher>>> {
+    Ok(section.take::<Vec<Glob>>(key)?.map(|globs| globs.iter().map(Glob::compile_matcher).collect()))
+}
+
+fn matches(glob: &GlobMatcher, entity: &str) -> bool {
+    glob.is_match(entity) || glob.is_match(lake_name(entity))
 }

@@ -58,3 +58,19 @@ fn a_file_saved_on_windows_reads_the_same() {
     let text = format!("\u{feff}lake = 'lake'\n{SOURCE}").replace('\n', "\r\n");
     assert_eq!(Config::parse(&text, Path::new("/erp")).unwrap().sources.len(), 1);
 }
+
+#[test]
+fn a_key_at_the_wrong_level_is_told_where_it_belongs() {
+    assert!(complaint("", "[sources.bc.entities.Item]\ndelete_deltas = true").contains("belongs on the source"));
+    assert!(complaint("", "memory = '1GiB'").contains("belongs at the top"));
+    assert!(complaint("", "key = ['ID']").contains("belongs on an entity"));
+}
+
+#[test]
+fn settings_that_cannot_be_meant_are_refused() {
+    assert!(complaint("", "[sources.bc.entities.MAKT]\n[sources.bc.entities.makt]").contains("are one entity"));
+    assert!(complaint("", "delete_after = '1h'").contains("without `delete_deltas = true`"));
+    assert!(complaint("", "[sources.x]\ntype = 'bc2adls'\nlocation = ''").contains("`sources.x.location`: empty"));
+    let without_lake = Config::parse(&format!("lake = ''\n{SOURCE}"), Path::new("/erp"));
+    assert!(without_lake.unwrap_err().to_string().contains("`lake`: empty"));
+}

@@ -7,7 +7,7 @@ use erplake_model::{ColumnType, Error, Field, Result, Roles, Schema};
 
 use super::manifest::{Attribute, EXPORT_SCHEMA};
 use crate::files::{Draft, Layout, Slot, Target};
-use crate::formats::Header;
+use crate::formats::{Header, require_names};
 use crate::values::Leniency;
 
 /// The untranslated name and the field number of each system column.
@@ -16,6 +16,9 @@ const SYSTEM_ID: (&str, u32) = ("$systemId", 2_000_000_000);
 const CREATED_AT: (&str, u32) = ("SystemCreatedAt", 2_000_000_001);
 const MODIFIED_AT: (&str, u32) = ("SystemModifiedAt", 2_000_000_003);
 const COMPANY: &str = "$Company";
+
+const RETYPE_TEXT: &str = "The table holds it as text, as it does a field that only old deltas had. Undo the change in \
+    the export; or move the table's folder away, reset the entity in Business Central, and export it again";
 
 /// The roles are indexes into `attributes` and `fields` alike.
 pub(super) struct Columns {
@@ -30,6 +33,7 @@ pub(super) struct Columns {
 
 impl Columns {
     pub(super) fn new(attributes: Vec<Attribute>) -> Result<Self> {
+        require_names(attributes.iter().map(|attribute| attribute.name.as_str()))?;
         let names = distinct(attributes.iter().map(|attribute| attribute.name.as_str()));
         let field = |(name, attribute): (String, &Attribute)| Ok(numbered(name, attribute.kind()?));
         let fields = names.into_iter().zip(&attributes).map(field).collect::<Result<Vec<_>>>()?;
@@ -42,7 +46,8 @@ impl Columns {
         };
         let needed = [ROW_VERSION, SYSTEM_ID, CREATED_AT];
         let [Some(row_version), Some(system_id), Some(created_at)] = needed.map(find) else {
-            return Err(lacks(needed.into_iter().filter(|&column| find(column).is_none()).map(|(name, _)| name)));
+            let error = lacks(needed.into_iter().filter(|&column| find(column).is_none()).map(|(name, _)| name));
+            return Err(error.advise("Export the entity again with a bc2adls that writes them"));
         };
         let (modified_at, company) =
             (find(MODIFIED_AT), attributes.iter().position(|it| it.name == COMPANY || it.display_name == COMPANY));
@@ -58,7 +63,13 @@ impl Columns {
 
     pub(super) fn draft(&self, settings: &EntityConfig, stored: Option<&Schema>) -> Result<Draft> {
         let mut schema = Schema::resume(stored, settings.names, &[])?;
-        let names = self.fields.iter().map(|field| schema.admit(field)).collect::<Result<Vec<_>>>()?;
+        let admit = |field| {
+            schema.admit(field).map_err(|error| match schema.find(field) {
+                Some(column) if column.kind == ColumnType::Text => error.advise(RETYPE_TEXT),
+                _ => error,
+            })
+        };
+        let names = self.fields.iter().map(admit).collect::<Result<Vec<_>>>()?;
         let name = |index: usize| names[index].clone();
         let with_company = |columns: &[usize]| self.company.iter().chain(columns).copied().map(name).collect();
         let business_key: Vec<_> = (0..names.len()).filter(|&index| self.attributes[index].is_primary_key).collect();
@@ -74,7 +85,8 @@ impl Columns {
             version: vec![name(self.row_version)],
             modified: self.modified_at.map(name),
         };
-        Ok(Draft { schema, roles, unique: settings.unique_business_key.then(|| with_company(&business_key)) })
+        let unique = settings.unique_business_key.then(|| with_company(&business_key));
+        Ok(Draft { schema, roles, unique, typed: Vec::new() })
     }
 
     /// `predates_schema` tells whether the file is older than the schema file, and so may have columns dropped since.
@@ -91,8 +103,12 @@ impl Columns {
         let is_absent = |index: &usize| !matches.contains(&Some(*index));
         let needed = [self.row_version, self.system_id, self.created_at].into_iter().chain(self.company);
         if needed.clone().any(|index| is_absent(&index)) {
-            return Err(lacks(needed.filter(is_absent).map(|index| self.fields[index].name.as_str())));
+            return Err(lacks(needed.filter(is_absent).map(|index| self.fields[index].name.as_str())).advise(
+                "The first line must be the header, with no title or `sep=` line before it and no spaces around its \
+                 names. Restore the file as bc2adls wrote it, or export it with a bc2adls that writes these columns",
+            ));
         }
+        require_names(header.names())?;
         let lacks_some = (0..self.fields.len()).any(|index| is_absent(&index));
         let mut slots = Vec::new();
         for (position, (field, index)) in found.iter().zip(&matches).enumerate() {
@@ -132,8 +148,7 @@ impl Columns {
 
 fn lacks<'a>(names: impl Iterator<Item = &'a str>) -> Error {
     let names = names.collect::<Vec<_>>().join(", ");
-    let error = Error::bad_input(format!("system columns are missing: {names}"));
-    error.advise("Export the entity again with a bc2adls that writes them")
+    Error::bad_input(format!("system columns are missing: {names}"))
 }
 
 /// Names without field numbers can collide. The second `Name` becomes `Name (2)`.

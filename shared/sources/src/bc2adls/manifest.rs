@@ -7,6 +7,8 @@ use erplake_store::Store;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+use crate::formats::skip_encoding_mark;
+
 /// The exporter writes the first name, and its guide gives the second.
 const NAMES: [&str; 2] = ["deltas.manifest.cdm.json", "deltas.cdm.manifest.json"];
 pub(super) const EXPORT_SCHEMA: &str = "Run \"Export schema\" in Business Central";
@@ -92,7 +94,8 @@ pub(super) fn attributes(store: &Store, entity: &str, path: &str) -> Result<Vec<
 
 fn read<T: DeserializeOwned>(store: &Store, path: &str, what: &str) -> Result<Option<T>> {
     let Some(bytes) = store.get(path)? else { return Ok(None) };
-    serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes)).map(Some).map_err(|error| {
+    let start = skip_encoding_mark(&bytes).map_err(|error| error.in_file(store.describe(path)))?;
+    serde_json::from_slice(&bytes[start..]).map(Some).map_err(|error| {
         Error::bad_input(format!("the {what} is broken: {error}")).in_file(store.describe(path)).advise(EXPORT_SCHEMA)
     })
 }

@@ -41,14 +41,20 @@ impl Bc2adls {
         self.known().get(entity).cloned().ok_or_else(|| Error::config(format!("the manifest has no entity {entity}")))
     }
 
-    /// The files directly in `folder` that have one of the extensions.
-    fn files(&self, folder: &str, extensions: &[&str]) -> Result<Vec<Object>> {
-        let mut objects = self.store.list(folder)?;
-        objects.retain(|object| {
-            let name = object.path.get(folder.len() + 1..).filter(|name| !name.contains('/'));
-            name.and_then(visible_extension).is_some_and(|extension| extensions.contains(&extension.as_str()))
-        });
-        Ok(objects)
+    /// The files directly in `folder` that have one of the extensions, and the paths of the other visible ones.
+    fn files(&self, folder: &str, extensions: &[&str]) -> Result<(Vec<Object>, Vec<String>)> {
+        let (mut files, mut others) = (Vec::new(), Vec::new());
+        for object in self.store.list(folder)? {
+            let name = object.path.get(folder.len() + 1..).unwrap_or_default();
+            match visible_extension(name) {
+                Some(extension) if extensions.contains(&extension.as_str()) && !name.contains('/') => {
+                    files.push(object)
+                }
+                Some(_) => others.push(object.path),
+                None => {}
+            }
+        }
+        Ok((files, others))
     }
 
     fn header(&self, object: &Object, dialect: Dialect) -> Result<Header> {
@@ -57,7 +63,8 @@ impl Bc2adls {
         }
         let opening = Opening::fetch(&self.store, object)?;
         let header = opening.header(dialect);
-        let is_split = |header: &Result<Header>| header.as_ref().is_ok_and(|header| header.columns.len() > 1);
+        // A header has at least the three system columns, which a title with a colon has not.
+        let is_split = |header: &Result<Header>| header.as_ref().is_ok_and(|header| header.columns.len() >= 3);
         let splits_at = |&&(separator, _): &&_| is_split(&opening.header(Dialect { separator, ..dialect }));
         match (!is_split(&header)).then(|| SEPARATORS.iter().find(splits_at)).flatten() {
             Some((_, name)) => {
@@ -77,6 +84,14 @@ impl Exporter for Bc2adls {
         Ok(names)
     }
 
+    fn strays(&self) -> Vec<String> {
+        // Credentials may reach only the entities' own folders, which is no reason to fail.
+        let names = self.store.folders("deltas").unwrap_or_default();
+        let folders = names.iter().filter(|name| !name.starts_with(['.', '_'])).map(|name| format!("deltas/{name}"));
+        let known = self.known();
+        folders.filter(|folder| !known.values().any(|places| places.deltas == *folder)).collect()
+    }
+
     fn survey(
         &self,
         entity: &str,
@@ -86,7 +101,7 @@ impl Exporter for Bc2adls {
     ) -> Result<Draft> {
         let Places { schema_file, deltas } = self.places(entity)?;
         // The exporter writes the schema before the data, so reading them the other way round misses no column.
-        let deltas = self.files(&deltas, &["csv"])?;
+        let (deltas, mut others) = self.files(&deltas, &["csv"])?;
         let columns = Columns::new(manifest::attributes(&self.store, entity, &schema_file)?);
         let columns = columns.map_err(|error| error.in_file(self.store.describe(&schema_file)))?;
         let draft = columns.draft(settings, stored)?;
@@ -103,7 +118,8 @@ impl Exporter for Bc2adls {
 
         if survey.findings.ledger.load.is_none() {
             let folder = format!("data/{entity}");
-            let history = self.files(&folder, &["parquet", "csv"])?;
+            let (history, beside_history) = self.files(&folder, &["parquet", "csv"])?;
+            others.extend(beside_history);
             let load = Load { id: folder.clone(), folder: folder + "/", is_snapshot: false, has_failed: false };
             survey.findings.load = Some(load);
             let history = survey.see(history)?;
@@ -113,6 +129,7 @@ impl Exporter for Bc2adls {
             }
             survey.open(&history, |object| describe(object, true))?;
         }
+        survey.pass_over(&others, "deltas are .csv files and history is .csv or .parquet, not in subfolders");
         let deltas = survey.see(deltas)?;
         survey.open(&deltas, |object| describe(object, false))?;
         Ok(draft)
@@ -126,6 +143,6 @@ impl Exporter for Bc2adls {
     }
 
     fn disposable(&self, entity: &str) -> Result<Vec<Object>> {
-        self.files(&self.places(entity)?.deltas, &["csv"])
+        Ok(self.files(&self.places(entity)?.deltas, &["csv"])?.0)
     }
 }

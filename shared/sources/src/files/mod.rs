@@ -8,6 +8,8 @@ mod read;
 mod settle;
 mod survey;
 
+use std::time::Duration;
+
 use arrow::array::ArrayRef;
 use arrow::buffer::BooleanBuffer;
 use erplake_model::config::{EntityConfig, SourceConfig};
@@ -24,8 +26,16 @@ pub(crate) use survey::{Load, Survey};
 use crate::formats::Rows;
 use crate::{Pace, Settled, Source, Stored};
 
+/// An empty file is most likely one whose writer has yet to fill it.
+const EMPTY_FILES_STAY: Duration = Duration::from_hours(24);
+
 pub(crate) trait Exporter: Send + Sync {
     fn entities(&self) -> Result<Vec<String>>;
+
+    /// The folders of exports that belong to no entity.
+    fn strays(&self) -> Vec<String> {
+        Vec::new()
+    }
 
     /// Shows the entity's files to `survey` and opens those that may be read now.
     fn survey(
@@ -63,6 +73,12 @@ impl Source for FileSource {
         self.exporter.entities()
     }
 
+    fn strays(&self) -> Option<String> {
+        let mut folders = self.exporter.strays();
+        folders.retain(|folder| self.config.includes(folder.rsplit('/').next().unwrap_or_default()));
+        passed_over(&self.store, "folder", &folders, "the manifest lists no such entity")
+    }
+
     fn plan(&self, entity: &str, stored: Option<Stored<'_>>, pace: Pace) -> Result<Option<Plan>> {
         let ledger = stored.map(|stored| Ledger::parse(stored.cursor)).transpose()?.unwrap_or_default();
         let mut survey = Survey::new(&self.store, ledger);
@@ -86,6 +102,7 @@ impl Source for FileSource {
             let Some(entry) = ledger.files.get(&object.path).filter(|entry| entry.covers(&object)) else { continue };
             let may_be_read_again = entry.provisional && ledger.load.is_some();
             let kept_for = if may_be_read_again { self.config.entity(entity).retention } else { Default::default() };
+            let quiet_period = if object.size == 0 { quiet_period.max(EMPTY_FILES_STAY) } else { quiet_period };
             if (now - object.modified).to_std().unwrap_or_default() >= quiet_period.max(kept_for) {
                 self.store.delete_unchanged(&object)?;
             }
@@ -94,9 +111,19 @@ impl Source for FileSource {
     }
 }
 
-/// The lower-case extension. `None` if the file or one of its folders is hidden, as markers and unfinished files are.
+/// One warning for all of `paths`, if there are any.
+fn passed_over(store: &Store, thing: &str, paths: &[String], reason: &str) -> Option<String> {
+    let example = store.describe(paths.first()?);
+    Some(match paths.len() {
+        1 => format!("1 {thing} is not read, {example}: {reason}"),
+        count => format!("{count} {thing}s are not read, such as {example}: {reason}"),
+    })
+}
+
+/// The lower-case extension. `None` for markers and unfinished files, by their names or those of their folders.
 pub(crate) fn visible_extension(path: &str) -> Option<String> {
     let is_hidden = path.split('/').any(|name| name.starts_with(['.', '_']));
     let name = path.rsplit('/').next().filter(|_| !is_hidden)?;
-    Some(name.rsplit_once('.').map_or("", |(_, extension)| extension).to_ascii_lowercase())
+    let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension).to_ascii_lowercase();
+    (!["tmp", "temp", "part", "partial", "crc"].contains(&extension.as_str())).then_some(extension)
 }

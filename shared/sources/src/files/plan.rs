@@ -60,6 +60,8 @@ pub(crate) struct Draft {
     /// The key may be in either spelling, and may name columns that only the files bring.
     pub roles: Roles,
     pub unique: Option<Vec<String>>,
+    /// The columns that `types` names, in either spelling.
+    pub typed: Vec<String>,
 }
 
 impl Draft {
@@ -80,8 +82,17 @@ impl Draft {
                 key.push(column.name.clone());
             }
         }
+        // Once there is a table, `types` must be able to name a column before it comes.
+        if let Some(reason) = self.unmatched_types(&schema).filter(|_| schema.key().is_empty()) {
+            return Err(Error::stopped(reason).advise("Correct `types`"));
+        }
         schema.assign(Roles { key, ..self.roles.clone() })?;
         Ok(Some(schema))
+    }
+
+    pub(super) fn unmatched_types(&self, schema: &Schema) -> Option<String> {
+        let names: Vec<_> = self.typed.iter().filter(|name| schema.spelled(name).is_none()).cloned().collect();
+        (!names.is_empty()).then(|| format!("`types` names columns that no part has: {}", names.join(", ")))
     }
 }
 
@@ -94,7 +105,8 @@ impl Plan {
         pace: Pace,
     ) -> Result<Option<Self>> {
         let schema = draft.complete(&findings.inputs)?;
-        if schema.is_none() && findings.refused.is_empty() && findings.waiting.is_none() {
+        if schema.is_none() && findings.refused.is_empty() && findings.waiting.is_none() && findings.warnings.is_empty()
+        {
             return Ok(None);
         }
         let part = |pieces| Part { pieces, epoch: findings.ledger.epoch, schema_revision: 0 };

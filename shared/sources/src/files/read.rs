@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::plan::Piece;
 use super::{Exporter, FileSource, Input, Part, Plan, Verdict};
-use crate::formats::{Extent, Feed, Reading, Receiver, Rows};
+use crate::formats::{Extent, Feed, Reading, Receiver, Rows, spanning_lines};
 
 /// Keeps the offsets of text within 32 bits.
 const LARGEST_BATCH: usize = 1 << 30;
@@ -114,6 +114,9 @@ impl Receiver for Output<'_> {
         rows.faults.sort_by_key(|(row, _)| *row);
         rows.faults.dedup_by_key(|(row, _)| *row);
         for (row, error) in std::mem::take(&mut rows.faults) {
+            if rows.spanning.binary_search(&row).is_ok() {
+                return Err(spanning_lines(error.at(position(row))));
+            }
             ignored.push(row);
             self.bad_rows.push(error.at(position(row)));
         }

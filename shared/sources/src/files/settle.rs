@@ -34,8 +34,8 @@ pub(super) fn settle(source: &FileSource, mut plan: Plan, receipts: &[Receipt]) 
             Some(Fate::Consumed(prefix, set_aside)) => consumed.push((index, prefix, set_aside)),
             Some(Fate::Failed(error)) => {
                 input.left_out = true;
-                let path = input.object.path.clone();
-                findings.fail(&source.store, &path, error)?;
+                let object = input.object.clone();
+                findings.fail(&source.store, &object, error)?;
             }
             Some(Fate::Undecided) => undecided.push(index),
             None => {}
@@ -138,6 +138,7 @@ fn intake(
             ledger.to_cursor()?
         }
     };
-    let (refused, waiting) = (findings.refused, findings.waiting);
-    Ok(Intake { schema, accepted, scopes, unique: draft.unique, cursor, refused, set_aside, waiting })
+    let (refused, waiting, mut warnings) = (findings.refused, findings.waiting, findings.warnings);
+    warnings.extend(schema.as_ref().and_then(|schema| draft.unmatched_types(schema)));
+    Ok(Intake { schema, accepted, scopes, unique: draft.unique, cursor, refused, set_aside, waiting, warnings })
 }

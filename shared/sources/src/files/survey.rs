@@ -8,7 +8,7 @@ use erplake_model::{Error, ErrorKind, Result};
 use erplake_store::{Object, Store};
 use serde::{Deserialize, Serialize};
 
-use super::{Input, Layout, Ledger, Sighting};
+use super::{Input, Layout, Ledger, Sighting, passed_over};
 use crate::formats::{Format, Header};
 
 /// Opening a file is mostly waiting for the store, so many are opened at once.
@@ -26,6 +26,7 @@ pub(crate) struct Survey<'a> {
 pub(crate) struct Findings {
     pub ledger: Ledger,
     pub waiting: Option<String>,
+    pub warnings: Vec<String>,
     /// The first load that the ledger gets if none of its files fails.
     pub load: Option<Load>,
     /// In the order of their ranks.
@@ -58,7 +59,7 @@ impl<'a> Survey<'a> {
             self.unseen.remove(&object.path);
             let sighting = match self.findings.ledger.compare(self.store, &object) {
                 Ok(sighting) => sighting,
-                Err(error) => self.findings.fail(self.store, &object.path, error).map(|()| Sighting::Unknown)?,
+                Err(error) => self.findings.fail(self.store, &object, error).map(|()| Sighting::Unknown)?,
             };
             sightings.push((object, sighting));
         }
@@ -77,10 +78,15 @@ impl<'a> Survey<'a> {
         for (object, described) in unread.iter().zip(describe_all(&unread, &describe)?) {
             match described {
                 Ok((header, layout)) => self.findings.add(object, header, layout),
-                Err(error) => self.findings.fail(self.store, &object.path, error)?,
+                Err(error) => self.findings.fail(self.store, object, error)?,
             }
         }
         Ok(())
+    }
+
+    /// Warns of files that lie among the entity's, but are not read.
+    pub(crate) fn pass_over(&mut self, paths: &[String], reason: &str) {
+        self.findings.warnings.extend(passed_over(self.store, "file", paths, reason));
     }
 
     pub(super) fn finish(mut self) -> Findings {
@@ -125,14 +131,16 @@ impl Findings {
     }
 
     /// Refuses a bad file and defers one that is changing. Any other error is not about the file, and is passed on.
-    pub(super) fn fail(&mut self, store: &Store, path: &str, error: Error) -> Result<()> {
+    pub(super) fn fail(&mut self, store: &Store, object: &Object, error: Error) -> Result<()> {
+        let file = store.describe(&object.path);
         match error.kind() {
-            ErrorKind::BadInput => self.refused.push(error.in_file(store.describe(path))),
-            ErrorKind::Changed => self.waiting = Some(format!("{} changed while it was read", store.describe(path))),
-            _ => return Err(error.in_file(store.describe(path))),
+            ErrorKind::BadInput => self.refused.push(error.in_file(file)),
+            ErrorKind::Changed if object.size == 0 => self.waiting = Some(format!("{file} is still empty")),
+            ErrorKind::Changed => self.waiting = Some(format!("{file} changed while it was read")),
+            _ => return Err(error.in_file(file)),
         }
         if let Some(load) = &mut self.load {
-            load.has_failed |= path.starts_with(&load.folder);
+            load.has_failed |= object.path.starts_with(&load.folder);
         }
         Ok(())
     }

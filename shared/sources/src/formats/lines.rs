@@ -88,6 +88,8 @@ pub(super) struct Batch<'a> {
     pub line_breaks: u64,
     /// The line on which each row starts.
     lines: Vec<u64>,
+    /// The same for the rows that span lines, including those that are not opened yet.
+    pub spanning: Vec<u64>,
     receiver: &'a mut dyn Receiver,
     most_bytes: usize,
     /// The input that has gone into this batch, and that is still to come.
@@ -105,6 +107,7 @@ impl<'a> Batch<'a> {
             builders,
             line_breaks: 0,
             lines,
+            spanning: Vec::new(),
             receiver,
             most_bytes,
             text_bytes: 0,
@@ -152,7 +155,9 @@ impl<'a> Batch<'a> {
 
     fn flush(&mut self) -> Result<()> {
         let lines = std::mem::take(&mut self.lines);
-        let mut rows = Rows { count: lines.len(), columns: Vec::new(), faults: Vec::new() };
+        let opened = self.spanning.partition_point(|line| Some(line) <= lines.last());
+        let spanning = self.spanning.drain(..opened).filter_map(|line| lines.binary_search(&line).ok()).collect();
+        let mut rows = Rows { count: lines.len(), spanning, ..Rows::default() };
         for (builder, column) in self.builders.iter_mut().zip(self.wanted) {
             let (array, faults) = builder.as_mut().map(|builder| builder.finish(lines.len())).transpose()?.unzip();
             rows.columns.push(array);
@@ -164,7 +169,7 @@ impl<'a> Batch<'a> {
 }
 
 /// The length of the byte order mark, if the file starts with that of UTF-8.
-pub(super) fn skip_encoding_mark(start: &[u8]) -> Result<usize> {
+pub(crate) fn skip_encoding_mark(start: &[u8]) -> Result<usize> {
     match start {
         [0xef, 0xbb, 0xbf, ..] => Ok(3),
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [0, 1..=0xff, 0, ..] | [1..=0xff, 0, _, 0, ..] => {

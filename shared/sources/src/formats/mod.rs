@@ -12,6 +12,7 @@ use arrow::array::ArrayRef;
 use erplake_model::{ColumnType, Error, Position, Result};
 use erplake_store::{Object, Store};
 pub(crate) use feed::Feed;
+pub(crate) use lines::skip_encoding_mark;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::parquet::RowGroup;
@@ -28,6 +29,17 @@ fn field_too_long() -> Error {
 
 fn row_too_long() -> Error {
     Error::bad_input(format!("the row is over the size limit of {} MiB", ROW_LIMIT >> 20))
+}
+
+/// A bad row that spans lines is never set aside: a lost quote may have made it swallow any number of good ones.
+pub(crate) fn spanning_lines(error: Error) -> Error {
+    error.advise("Mend the row, which spans lines and may lack a closing quote; `max_bad_rows` does not excuse it")
+}
+
+/// Refuses a column without a name, which a separator at the end of a header gives.
+pub(crate) fn require_names<'a>(mut names: impl Iterator<Item = &'a str>) -> Result<()> {
+    let unnamed = names.position(|name| name.trim().is_empty());
+    unnamed.map_or(Ok(()), |index| Err(Error::bad_input(format!("column {} has no name", index + 1))))
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -80,10 +92,13 @@ pub(crate) struct Wanted<'a> {
 }
 
 /// A batch with an array for each column of the file that is wanted.
+#[derive(Default)]
 pub(crate) struct Rows {
     pub count: usize,
     pub columns: Vec<Option<ArrayRef>>,
     pub faults: Vec<Fault>,
+    /// The rows that span lines, in their order.
+    pub spanning: Vec<usize>,
 }
 
 /// Where a format's rows go. Positions count from the start of the piece.

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use erplake_model::Result;
+use erplake_model::{Error, Result};
 use erplake_store::Object;
 
 use crate::files::{Ledger, Load, Sighting, Survey};
@@ -18,6 +18,18 @@ pub(super) struct Listing {
     /// Of the first load and the deltas alike.
     pub parts: Vec<Object>,
     pub metadata: Vec<Object>,
+    /// The paths of the visible files that are none of these.
+    pub others: Vec<String>,
+}
+
+/// What a new marker means. Alone it is no restart: a copy of the folder has one too.
+enum Meaning {
+    SameLoad,
+    Restart,
+    /// The load has no parts, and nothing else tells.
+    Unclear,
+    /// The old load is all there, and this new part beside it.
+    Mixed(String),
 }
 
 /// Gives the parts that may be read now. `deletes_deltas` says that consumed deltas do not stay to be read again.
@@ -30,12 +42,7 @@ pub(super) fn follow(listing: &Listing, deletes_deltas: bool, survey: &mut Surve
             *waiting = Some(format!("the first load is not complete: {}_SUCCESS is missing", listing.initial));
             return Ok(Vec::new());
         }
-        for (object, _) in
-            parts.iter().filter(|(_, sighting)| matches!(sighting, Sighting::Unread | Sighting::Replaced))
-        {
-            ledger.files.entry(object.path.clone()).or_default().provisional = true;
-        }
-        return Ok(parts);
+        return Ok(provisionally(ledger, parts));
     };
 
     // An empty file has the same ETag every time in some stores.
@@ -46,8 +53,19 @@ pub(super) fn follow(listing: &Listing, deletes_deltas: bool, survey: &mut Surve
         }
         let follows_deltas_alone = ledger.epoch == 0 && ledger.files.values().any(|entry| entry.consumed.is_some());
         let may_restart = ledger.load.is_some() || follows_deltas_alone && !deletes_deltas;
-        if may_restart && has_restarted(ledger, &listing.initial, &parts) {
-            restart(ledger, &listing.initial, &mut parts);
+        match may_restart.then(|| meaning(ledger, &listing.initial, &parts, deletes_deltas)) {
+            Some(Meaning::Restart) => restart(ledger, &listing.initial, &mut parts),
+            Some(Meaning::Mixed(new_part)) => return Err(mixed_loads(&new_part)),
+            // The parts of a new load may yet follow their marker.
+            Some(Meaning::Unclear) if ledger.load.is_some() => {
+                survey.findings.warnings.push(format!(
+                    "{} is new, but the load has no parts, so the table keeps its rows. If the flow was restarted, \
+                     move the table's folder away; if not, remove {}",
+                    marker.path, listing.initial
+                ));
+                return Ok(provisionally(ledger, parts));
+            }
+            _ => {}
         }
         match &mut ledger.load {
             Some(same_load) => *same_load = id,
@@ -61,25 +79,39 @@ pub(super) fn follow(listing: &Listing, deletes_deltas: bool, survey: &mut Surve
     Ok(parts)
 }
 
-/// A new marker alone is no restart: a copy of the folder has one too. The parts must be others as well.
-fn has_restarted(ledger: &Ledger, initial: &str, parts: &[(Object, Sighting)]) -> bool {
-    let count = |is_load: bool, kinds: &[Sighting]| {
-        parts
-            .iter()
-            .filter(|(it, sighting)| it.path.starts_with(initial) == is_load && kinds.contains(sighting))
-            .count()
-    };
-    let survivors = count(true, &[Sighting::Consumed, Sighting::Grown]);
-    let on_record = ledger.files.iter().filter(|(path, it)| path.starts_with(initial) && it.consumed.is_some()).count();
-    let some_are_missing = on_record > survivors || count(true, &[Sighting::Replaced]) > 0;
-    match count(true, &[Sighting::Unread, Sighting::Replaced]) {
-        // An empty load would empty the table, so the old deltas must be gone too.
-        0 => {
-            survivors == 0
-                && !parts.iter().any(|(it, sighting)| *sighting == Sighting::Consumed && !is_provisional(ledger, it))
-        }
-        _ => survivors == 0 || some_are_missing,
+/// Notes that the new deltas come while no first load is in sight.
+fn provisionally(ledger: &mut Ledger, parts: Vec<(Object, Sighting)>) -> Vec<(Object, Sighting)> {
+    for (object, _) in parts.iter().filter(|(_, sighting)| matches!(sighting, Sighting::Unread | Sighting::Replaced)) {
+        ledger.files.entry(object.path.clone()).or_default().provisional = true;
     }
+    parts
+}
+
+fn meaning(ledger: &Ledger, initial: &str, parts: &[(Object, Sighting)], deletes_deltas: bool) -> Meaning {
+    let is_old = |sighting: &Sighting| matches!(sighting, Sighting::Consumed | Sighting::Grown);
+    let load = || parts.iter().filter(|(object, _)| object.path.starts_with(initial));
+    let on_record = || ledger.files.iter().filter(|(_, entry)| entry.consumed.is_some() && !entry.provisional);
+    let Some((new_part, _)) = load().find(|(_, sighting)| !is_old(sighting)) else {
+        // An empty load would empty the table, so it takes old deltas that only a restart can have removed.
+        return if parts.iter().any(|(object, sighting)| is_old(sighting) && !is_provisional(ledger, object)) {
+            Meaning::SameLoad
+        } else if !deletes_deltas && on_record().any(|(path, _)| !path.starts_with(initial)) {
+            Meaning::Restart
+        } else {
+            Meaning::Unclear
+        };
+    };
+    let survivors = load().filter(|(_, sighting)| is_old(sighting)).count();
+    let some_are_missing = on_record().filter(|(path, _)| path.starts_with(initial)).count() > survivors
+        || load().any(|(_, sighting)| *sighting == Sighting::Replaced);
+    if survivors == 0 || some_are_missing { Meaning::Restart } else { Meaning::Mixed(new_part.path.clone()) }
+}
+
+fn mixed_loads(new_part: &str) -> Error {
+    Error::stopped(format!("_SUCCESS is new, and the old load's parts lie beside new ones, such as {new_part}")).advise(
+        "If the flow was restarted, remove the old parts from initial/ and delta/. \
+         If the new parts belong to the old load, move them away for one sync",
+    )
 }
 
 fn is_provisional(ledger: &Ledger, object: &Object) -> bool {

@@ -4,6 +4,8 @@ use erplake_model::{ColumnType, Error, Result};
 use erplake_store::{Object, Store};
 use serde::Deserialize;
 
+use crate::formats::skip_encoding_mark;
+
 pub(super) const FILE_NAME: &str = ".sap.partfile.metadata";
 
 #[derive(Clone, Default, Deserialize)]
@@ -32,7 +34,8 @@ impl Metadata {
             return Ok(Self::default());
         };
         let bytes = store.read(file, 0..file.size)?;
-        match bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii() {
+        let start = skip_encoding_mark(&bytes).map_err(|error| error.in_file(store.describe(&file.path)))?;
+        match bytes[start..].trim_ascii() {
             [] => Ok(Self::default()),
             json => serde_json::from_slice(json).map_err(|error| {
                 let error =

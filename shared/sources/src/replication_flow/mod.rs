@@ -14,7 +14,7 @@ use erplake_model::{Cells, ColumnType, Error, ErrorKind, Result, Roles, Schema};
 use erplake_store::{Object, Store};
 use load::Listing;
 use metadata::Metadata;
-use part::{Expected, OPERATION_TYPE, SEQUENCE_NUMBER};
+use part::{Expected, OPERATION_TYPE, SEQUENCE_NUMBER, TIMESTAMP};
 
 use crate::files::{Draft, Exporter, Input, Sighting, Survey, Verdict, visible_extension};
 use crate::formats::Rows;
@@ -47,6 +47,8 @@ impl ReplicationFlow {
                 listing.metadata.push(object);
             } else if path.strip_prefix("initial/").or(path.strip_prefix("delta/")).is_some_and(is_part) {
                 listing.parts.push(object);
+            } else if visible_extension(path).is_some() {
+                listing.others.push(object.path);
             }
         }
         Ok(listing)
@@ -76,8 +78,7 @@ impl ReplicationFlow {
 /// A part in a format that cannot be read counts too, so that it is refused rather than overlooked.
 fn is_part(path: &str) -> bool {
     let is_named_so = path.rsplit('/').next().is_some_and(|name| name.starts_with("part-"));
-    let is_unfinished = |extension: &str| ["tmp", "temp", "part", "partial", "crc"].contains(&extension);
-    visible_extension(path).is_some_and(|it| FORMATS.contains(&it.as_str()) || is_named_so && !is_unfinished(&it))
+    visible_extension(path).is_some_and(|extension| is_named_so || FORMATS.contains(&extension.as_str()))
 }
 
 /// With its final slash.
@@ -100,6 +101,7 @@ impl Exporter for ReplicationFlow {
         let schema =
             Schema::resume(stored, settings.names, &[(SEQUENCE, SEQUENCE_TYPE), (WRITTEN_AT, ColumnType::Timestamp)])?;
         let listing = self.list(entity)?;
+        survey.pass_over(&listing.others, "parts lie in ENTITY/initial/ or ENTITY/delta/ under `location`");
         let parts = load::follow(&listing, self.deletes_deltas, survey)?;
         let mut metadata = BTreeMap::new();
         for (object, _) in parts.iter().filter(|(_, sighting)| *sighting != Sighting::Consumed) {
@@ -112,7 +114,7 @@ impl Exporter for ReplicationFlow {
             }
         }
         let key = self.key(entity, settings, stored, &metadata)?;
-        let expected = Expected { settings, table: &schema, key: &key };
+        let expected = Expected::new(settings, &schema, &key);
         survey.open(&parts, |object| {
             let metadata = &metadata[folder_of(object)];
             let header = part::header(&self.store, object, metadata)?;
@@ -120,7 +122,7 @@ impl Exporter for ReplicationFlow {
             Ok((header, layout))
         })?;
         let roles = Roles { key, version: vec![SEQUENCE.to_owned(), WRITTEN_AT.to_owned()], modified: None };
-        Ok(Draft { schema, roles, unique: None })
+        Ok(Draft { schema, roles, unique: None, typed: settings.types.keys().cloned().collect() })
     }
 
     fn judge(&self, settings: &EntityConfig, input: &Input, rows: &mut Rows) -> Result<Verdict> {
@@ -144,8 +146,16 @@ impl Exporter for ReplicationFlow {
                 }
             }
         }
+        let named = |name| column(layout.slots.iter().position(|slot| slot.name == name));
+        let (numbers, times) = (named(SEQUENCE_NUMBER), named(TIMESTAMP));
+        // Nothing says where such a change belongs, and it would lose to every other.
+        if !layout.is_load && [numbers, times].iter().flatten().all(|array| array.null_count() > 0) {
+            let is_unordered = |row| [numbers, times].iter().flatten().all(|array| array.is_null(row));
+            let unordered = (0..rows.count).filter(|&row| is_unordered(row) && operation(row) != b"L");
+            let error = || Error::bad_input(format!("{SEQUENCE_NUMBER} and {TIMESTAMP} are both empty"));
+            rows.faults.extend(unordered.map(|row| (row, error())));
+        }
         let derived = (!layout.is_load).then(|| {
-            let numbers = column(layout.slots.iter().position(|slot| slot.name == SEQUENCE_NUMBER));
             let numbers = numbers.and_then(|array| array.as_primitive_opt::<Decimal128Type>());
             let number = |row| numbers.filter(|numbers| numbers.is_valid(row)).map_or(0, |numbers| numbers.value(row));
             let sequence: Decimal128Array =

@@ -205,8 +205,10 @@ pub(crate) fn misfit(kind: ColumnType) -> Error {
     Error::bad_input(match kind {
         ColumnType::Text | ColumnType::Binary => "the text is not UTF-8".to_owned(),
         ColumnType::Boolean => "the value is not a boolean (true or false)".to_owned(),
-        ColumnType::Date => "the value is not a date".to_owned(),
-        ColumnType::Timestamp => "the value is not a timestamp in whole microseconds".to_owned(),
+        ColumnType::Date => "the value is not a date such as 2025-03-09 or 20250309".to_owned(),
+        ColumnType::Timestamp => "the value is not a timestamp in whole microseconds, such as \
+            2025-03-09T08:15:00.123Z, 2025-03-09 08:15:00 or 20250309081500"
+            .to_owned(),
         _ => format!("the value is not a number that the type {kind} holds exactly"),
     })
 }

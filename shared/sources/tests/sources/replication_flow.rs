@@ -21,7 +21,7 @@ fn loaded() -> Rig {
     let mut rig = flow("");
     rig.write(LOAD, part("old,L,"));
     rig.write(MARKER, "");
-    rig.write(DELTA, part("changed,U,"));
+    rig.write(DELTA, part("changed,U,0"));
     assert_eq!(rig.sync().rows(&["id", "_sequence"]), ["old|null", "changed|0"]);
     rig
 }
@@ -46,7 +46,7 @@ fn a_first_load_appears_at_once_and_holds_its_deltas_until_then() {
     let mut rig = flow("");
     rig.write(LOAD, part("a,L,"));
     rig.write("Item/initial/part-2.csv", part("b,L"));
-    rig.write(DELTA, part("c,U,"));
+    rig.write(DELTA, part("c,U,0"));
     assert!(rig.sync().intake.waiting.unwrap().contains("_SUCCESS"));
     rig.write(MARKER, "");
     let synced = rig.sync();
@@ -59,6 +59,7 @@ fn a_first_load_appears_at_once_and_holds_its_deltas_until_then() {
 fn a_new_marker_or_a_late_part_is_no_restart() {
     let mut rig = loaded();
     rig.write(MARKER, "");
+    assert!(rig.sync().changes.is_empty());
     rig.write("Item/initial/part-2.csv", part("late,L,"));
     let synced = rig.sync();
     assert_eq!((synced.rows(BY_EPOCH), synced.intake.scopes.len()), (vec!["late|0".into()], 0));
@@ -69,7 +70,7 @@ fn a_new_marker_or_a_late_part_is_no_restart() {
 fn a_restart_replaces_the_table_once_all_of_it_can_be_read() {
     let mut rig = loaded();
     fs::remove_dir_all(rig.path("Item")).unwrap();
-    rig.write("Item/delta/part-2.csv", part("early,U,"));
+    rig.write("Item/delta/part-2.csv", part("early,U,0"));
     assert_eq!(rig.sync().rows(BY_EPOCH), ["early|0"]);
     rig.write("Item/initial/part-2.csv", part("new,L"));
     rig.write(MARKER, "");
@@ -100,7 +101,7 @@ fn json_lines_keep_every_digit_and_may_bring_columns_late() {
     let mut rig = flow("types = { net = \"decimal(30,10)\" }");
     let lines = r#"{"ID": "\u00fc", "__operation_type": "X", "__sequence_number": 1}
 
-        {"ID": "b", "NET": 12345678901234567890.0123456789, "__operation_type": "U", "__sequence_number": null}"#;
+        {"ID": "b", "NET": 12345678901234567890.0123456789, "__operation_type": "U", "__sequence_number": 2}"#;
     rig.write("Item/delta/part-1.jsonl", lines);
     assert_eq!(rig.sync().rows(&["id", "net"]), ["-ü|null", "b|12345678901234567890.0123456789"]);
     for (content, expected) in [("[{}]", "a JSON array"), ("{\"ID\": \"a", "line 1: the row is cut off")] {

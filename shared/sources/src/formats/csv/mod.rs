@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use tokenizer::{Row, Tokenizer, line_break_at, value};
 
 use super::lines::{self, Batch, Window, skip_encoding_mark};
-use super::{Format, Header, ROW_LIMIT, field_too_long, row_too_long};
+use super::{Format, Header, ROW_LIMIT, field_too_long, row_too_long, spanning_lines};
 
 const GROUP_BYTES: usize = 32 << 10;
 /// Short rows take far more room as values than as text.
@@ -50,8 +50,12 @@ impl Opening {
         loop {
             let bytes = Vec::from(store.read(object, 0..object.size.min(length as u64))?);
             let (mut start, mut blank_lines) = (skip_encoding_mark(&bytes)?, 0);
-            while let Some(line_break) = line_break_at(&bytes, start) {
-                (start, blank_lines) = (start + line_break, blank_lines + 1);
+            while let Some(length) = blank_line_at(&bytes, start) {
+                (start, blank_lines) = (start + length, blank_lines + 1);
+            }
+            if ends_in_carriage_return(&bytes[start..]) {
+                let error = Error::bad_input("lines end in CR, not LF or CRLF");
+                return Err(error.at(Position::Line(blank_lines + 1)));
             }
             // A margin, because in a file without a header the first line break may lie within quotes.
             if bytes.len() as u64 == object.size || bytes[start.min(length / 2)..length / 2].contains(&b'\n') {
@@ -78,9 +82,6 @@ impl Opening {
             _ => return Err(refuse(Error::bad_input("the quotes in the first line do not enclose whole fields"))),
         };
         let name = |bounds: &[u32]| match str::from_utf8(value(&bytes, bounds[0], bounds[1])) {
-            Ok(name) if name.contains('\r') && line_breaks == 0 => {
-                Err(Error::bad_input("lines end in CR, not LF or CRLF"))
-            }
             Ok(name) => Ok((name.to_owned(), None)),
             Err(_) => Err(Error::bad_input("the text is not UTF-8")),
         };
@@ -129,17 +130,29 @@ impl Parser {
                     Row::Oversized(field) => return Err(in_field(field_too_long(), field).at(batch.next_line())),
                 };
             let fields = self.bounds.len() - before - 1;
+            let spans_lines = line_breaks > u64::from(window.bytes[end - 1] == b'\n');
             if fields == width && stray.is_none() {
                 self.lines.push(batch.line_breaks + 1);
+                if spans_lines {
+                    batch.spanning.push(batch.line_breaks + 1);
+                }
             } else {
                 self.bounds.truncate(before);
-                batch.reject(match stray {
-                    Some(field) => in_field(Error::bad_input("text follows the closing quote"), field),
+                let error = match stray {
+                    Some(field) => Some(in_field(Error::bad_input("text follows the closing quote"), field)),
+                    None if fields == 1 && window.bytes[window.at..end].trim_ascii().is_empty() => None,
                     None if fields < width && window.bytes[end - 1] != b'\n' => {
                         return Err(cut_off().at(batch.next_line()));
                     }
-                    None => Error::bad_input(format!("the row has {fields} fields, but the file has {width} columns")),
-                });
+                    None => {
+                        Some(Error::bad_input(format!("the row has {fields} fields, but the file has {width} columns")))
+                    }
+                };
+                match error {
+                    Some(error) if spans_lines => return Err(spanning_lines(error.at(batch.next_line()))),
+                    Some(error) => batch.reject(error),
+                    None => {}
+                }
             }
             window.at = end;
             batch.line_breaks += line_breaks;
@@ -174,6 +187,18 @@ impl lines::Parser for Parser {
         }
         Ok(())
     }
+}
+
+/// The length of the line at `at`, if it has nothing but spaces.
+fn blank_line_at(bytes: &[u8], at: usize) -> Option<usize> {
+    let spaces = bytes[at..].iter().take_while(|&&byte| byte == b' ').count();
+    Some(spaces + line_break_at(bytes, at + spaces)?)
+}
+
+/// Whether the first line ends in a CR alone, outside quotes.
+fn ends_in_carriage_return(bytes: &[u8]) -> bool {
+    let (line, rest) = bytes.split_at(bytes.iter().take_while(|byte| !b"\r\n".contains(byte)).count());
+    matches!(rest, [b'\r', next, ..] if *next != b'\n') && line.iter().filter(|&&byte| byte == b'"').count() % 2 == 0
 }
 
 fn cut_off() -> Error {

@@ -2,11 +2,10 @@
 
 use std::io::{self, Read};
 use std::ops::Range;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
 
 use bytes::{Buf, Bytes};
-use erplake_model::{Error, Result};
+use erplake_model::{Error, Result, contained};
 use erplake_store::{Object, Store};
 use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
@@ -31,10 +30,10 @@ impl FileBytes {
 
     /// Runs the decoder, which panics on some damaged files. `what` names the part of the file that it reads.
     pub(super) fn decode<T, E: ToString>(&self, what: &str, work: impl FnOnce() -> Result<T, E>) -> Result<T> {
-        let detail = match catch_unwind(AssertUnwindSafe(work)) {
-            Ok(Ok(value)) => return Ok(value),
-            Ok(Err(error)) => error.to_string(),
-            Err(_) => "it is inconsistent".to_owned(),
+        let detail = match contained(work) {
+            Some(Ok(value)) => return Ok(value),
+            Some(Err(error)) => error.to_string(),
+            None => "it is inconsistent".to_owned(),
         };
         let damaged = || Error::bad_input(format!("the Parquet {what} cannot be read: {detail}"));
         Err(self.store_failure.get().cloned().unwrap_or_else(damaged))

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::datatypes::{DataType, FieldRef, Schema, TimeUnit, TimestampMicrosecondType, TimestampNanosecondType};
-use erplake_model::{ColumnType, Error, Position, Result};
+use erplake_model::{ColumnType, Error, ErrorKind, Position, Result};
 use erplake_store::{Object, Store};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
@@ -36,6 +36,9 @@ pub(crate) struct RowGroup {
 }
 
 pub(super) fn header(store: &Store, object: &Object) -> Result<Header> {
+    if object.size == 0 {
+        return Err(Error::new(ErrorKind::Changed, "the file has yet to be written"));
+    }
     let tail = object.size.saturating_sub(USUAL_FOOTER_BYTES);
     let file = FileBytes::new(store, object, tail, store.read(object, tail..object.size)?);
     let footer = footer(&file)?;
@@ -107,7 +110,7 @@ fn read_group(reading: &mut Reading, file: &FileBytes, footer: &ArrowReaderMetad
 }
 
 fn converted(reading: &Reading, decoded: Decoded) -> Result<Rows> {
-    let mut rows = Rows { count: decoded.batch.num_rows(), columns: Vec::new(), faults: Vec::new() };
+    let mut rows = Rows { count: decoded.batch.num_rows(), ..Rows::default() };
     for (array, column) in decoded.batch.columns().iter().zip(reading.wanted) {
         let converted = column.kind.map(|kind| convert(array, kind, column.leniency));
         let (array, faults) = converted.transpose().map_err(|error| error.in_column(column.name))?.unzip();
