@@ -31,6 +31,9 @@ pub struct Pipeline {
 
 impl Pipeline {
     pub fn new(config: Config, ambient: Ambient) -> Result<Self> {
+        if matches!(config.lake, Location::Bucket { .. }) {
+            Workers::expect_remote_storage();
+        }
         let (lake, workers) = (Store::open(&config.lake, &config.lake_access)?, Workers::within(config.memory));
         Ok(Self { config, ambient, lake, workers, sources: Mutex::default() })
     }

@@ -4,14 +4,14 @@ use std::ops::AddAssign;
 
 use arrow::array::RecordBatch;
 use chrono::{DateTime, Utc};
-use erplake_model::{Ambient, Error, Result, Schema, Scope};
+use erplake_model::{Ambient, Error, ErrorKind, Result, Schema, Scope};
 use erplake_store::Store;
 use serde_json::value::RawValue;
 
 use crate::draft::{DataFile, Draft};
 use crate::file::{Blob, read_foreign};
 use crate::layout::Layout;
-use crate::log::{Add, Snapshot, read_commit, record_count};
+use crate::log::{Add, Metadata, Snapshot, read_commit, record_count};
 use crate::state::{APP_ID, FORMAT, STATES, Stamp, State};
 use crate::{Progress, REBUILD, Runs, Settings, Workers};
 
@@ -56,12 +56,23 @@ impl AddAssign for Counts {
 impl Table {
     /// Opens the table in `store`, which need not exist yet.
     pub fn open(store: Store, ambient: Ambient) -> Result<Self> {
-        let (current_at, log) = (ambient.now(), Snapshot::load(&store)?);
-        let mut table = Self { store, ambient, log, state: None, current_at };
-        if table.log.version.is_some() {
-            table.state = Some(table.read_state().map_err(|error| error.in_file(table.store.describe("")))?);
-        }
-        Ok(table)
+        // Another writer's vacuum can take a file away between listing and reading, but not twice in a row.
+        let open = || {
+            let (current_at, log) = (ambient.now(), Snapshot::load(&store)?);
+            let mut table = Self { store: store.clone(), ambient: ambient.clone(), log, state: None, current_at };
+            if table.log.version.is_some() {
+                table.state = Some(table.read_state().map_err(|error| error.in_file(store.describe("")))?);
+            }
+            Ok(table)
+        };
+        open()
+            .or_else(|error: Error| if error.kind() == ErrorKind::Changed { open().map_err(lost) } else { Err(error) })
+    }
+
+    /// A missing file is a matter of starting again only if another writer has committed since.
+    pub(crate) fn explain(&self, error: Error) -> Error {
+        let is_current = || Snapshot::load(&self.store).is_ok_and(|log| log.version == self.log.version);
+        if error.kind() == ErrorKind::Changed && is_current() { lost(error) } else { error }
     }
 
     pub(crate) fn stamp(&self) -> Option<Stamp> {
@@ -72,8 +83,9 @@ impl Table {
         let stamp = self.stamp().ok_or_else(|| {
             Error::stopped("there is a table here that erplake did not write").advise("Move it, or choose another lake")
         })?;
-        let lost = || Error::stopped(format!("{} is missing", stamp.path(STATES))).advise(REBUILD);
-        let state: State = stamp.read(&self.store, STATES)?.ok_or_else(lost)?;
+        let missing =
+            || Error::new(ErrorKind::Changed, "it is missing").in_file(self.store.describe(&stamp.path(STATES)));
+        let state: State = stamp.read(&self.store, STATES)?.ok_or_else(missing)?;
         if stamp.version() + 1 < self.log.next_version() {
             self.ensure_only_rearranged(stamp.version() + 1, &state)?;
         }
@@ -86,6 +98,11 @@ impl Table {
         self.log.protocol.iter().try_for_each(|protocol| protocol.ensure_known())?;
         if !self.log.metadata.as_ref().map_or(Ok(false), |metadata| metadata.has_columns_of(&state.schema))? {
             return changed("the table's columns".to_owned());
+        }
+        if self.log.metadata.as_ref().is_some_and(Metadata::is_append_only) {
+            return Err(
+                Error::stopped("the table's property delta.appendOnly forbids changing rows").advise("Unset it")
+            );
         }
         for version in first_foreign..self.log.next_version() {
             if read_commit(&self.store, version)?.iter().flatten().any(|action| action.changes_data()) {
@@ -158,13 +175,16 @@ impl Table {
         let state = State { format: FORMAT, owner, schema, cursor, floors, tombstones, unique, rows: self.rows() };
 
         let mut draft = Draft::new(self, state, settings, workers, progress);
-        draft.apply(runs)?;
-        draft.sweep(&scopes)?;
-        draft.remove_duplicates(was_unique)?;
-        let (counts, record) = (draft.counts, draft.change_record()?);
-        draft.rewrite(widens)?;
-        let commit = draft.finish(Some(record))?;
-        self.commit(commit, settings)?;
+        let drafted = || {
+            draft.apply(runs)?;
+            draft.sweep(&scopes)?;
+            draft.remove_duplicates(was_unique)?;
+            let record = draft.change_record()?;
+            draft.rewrite(widens)?;
+            Ok((draft.counts, draft.finish(Some(record))?))
+        };
+        let (counts, commit) = drafted().map_err(|error| self.explain(error))?;
+        self.commit(commit)?;
         Ok(counts)
     }
 
@@ -199,9 +219,16 @@ impl Table {
         let foreign: Vec<_> = self.log.adds.values().filter(|add| DataFile::committed(add).is_none()).collect();
         let Some(state) = self.state.clone().filter(|_| !foreign.is_empty()) else { return Ok(()) };
         let mut draft = Draft::new(self, state, settings, workers, &|_, _| {});
-        draft.replace_foreign(&foreign)?;
-        draft.rewrite(false)?;
-        let commit = draft.finish(None)?;
-        self.commit(commit, settings)
+        let commit =
+            draft.replace_foreign(&foreign).and_then(|()| draft.rewrite(false)).and_then(|()| draft.finish(None));
+        self.commit(commit.map_err(|error| self.explain(error))?)
+    }
+}
+
+fn lost(error: Error) -> Error {
+    match error.kind() {
+        ErrorKind::Changed => Error::stopped(format!("the table has lost a file: {}", error.summary()))
+            .advise("Restore the file, or move the table's folder away and deliver the entity again in full"),
+        _ => error,
     }
 }

@@ -21,17 +21,15 @@ const VACUUMED: &str = "_erplake/vacuumed.json";
 impl Table {
     /// Does whatever upkeep is due, which mostly is none. Call it after each merge, with the same settings.
     pub fn maintain(&mut self, settings: &Settings, workers: &Workers) -> Result<()> {
-        let Some(state) = self.state.clone() else { return Ok(()) };
-        // After another tool's OPTIMIZE, the next merge sorts the table again.
-        if !self.has_foreign_files() {
-            let mut draft = Draft::new(self, state, settings, workers, &|_, _| {});
-            if draft.compact()? {
-                let commit = draft.finish(None)?;
-                self.commit(commit, settings)?;
-            }
+        if self.state.is_none() {
+            return Ok(());
         }
-        if self.log.next_version() > self.log.checkpoint.unwrap_or(0) + COMMITS_PER_CHECKPOINT {
-            self.checkpoint(settings)?;
+        let compacted = self.compact(settings, workers);
+        // Readers that lack deletion vectors must not have to replay commits from before they were turned off.
+        let is_behind = self.log.next_version() > self.log.checkpoint.unwrap_or(0) + COMMITS_PER_CHECKPOINT;
+        if is_behind || self.log.protocol_changed {
+            let horizon = self.horizon(settings).timestamp_millis();
+            self.log.write_checkpoint(&self.store, horizon)?;
         }
 
         let now = self.ambient.now();
@@ -40,17 +38,20 @@ impl Table {
             self.vacuum(self.horizon(settings))?;
             self.store.put(VACUUMED, to_json(&now).into())?;
         }
-        Ok(())
+        compacted
+    }
+
+    fn compact(&mut self, settings: &Settings, workers: &Workers) -> Result<()> {
+        // After another tool's OPTIMIZE, the next merge sorts the table again.
+        let Some(state) = self.state.clone().filter(|_| !self.has_foreign_files()) else { return Ok(()) };
+        let mut draft = Draft::new(self, state, settings, workers, &|_, _| {});
+        let commit = draft.compact().and_then(|any| any.then(|| draft.finish(None)).transpose());
+        commit.map_err(|error| self.explain(error))?.map_or(Ok(()), |commit| self.commit(commit))
     }
 
     /// Whatever was part of the table after this time stays. Later commits are unknown, and all they wrote is younger.
     fn horizon(&self, settings: &Settings) -> DateTime<Utc> {
         self.current_at - settings.retention
-    }
-
-    pub(crate) fn checkpoint(&mut self, settings: &Settings) -> Result<()> {
-        let horizon = self.horizon(settings).timestamp_millis();
-        self.log.write_checkpoint(&self.store, horizon)
     }
 
     fn vacuum(&self, horizon: DateTime<Utc>) -> Result<()> {

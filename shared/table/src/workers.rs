@@ -13,6 +13,7 @@ const LARGEST_UNIT: usize = 64 << 20;
 const UNITS_PER_WORKER: usize = 5;
 /// The part of the budget in which sorted runs wait instead of going to disk.
 const RUNS_SHARE: usize = 5;
+const LEAST_REQUESTS: usize = 8;
 
 /// Shared by all the tables that a process works on.
 pub struct Workers {
@@ -28,9 +29,13 @@ impl Workers {
     pub fn within(budget: u64) -> Self {
         let budget = usize::try_from(budget).unwrap_or(usize::MAX);
         let (for_runs, for_workers) = (budget / RUNS_SHARE, budget - budget / RUNS_SHARE);
-        let cores = thread::available_parallelism().map_or(1, NonZero::get);
-        let count = (for_workers / (LARGEST_UNIT / 2 * UNITS_PER_WORKER)).clamp(1, cores + 1);
+        let count = (for_workers / (LARGEST_UNIT / 2 * UNITS_PER_WORKER)).clamp(1, cores() + 1);
         Self::new(count, LARGEST_UNIT.min(for_workers / count / UNITS_PER_WORKER), for_runs)
+    }
+
+    /// Lets more requests wait at once than there are cores. It takes effect only before the first table is opened.
+    pub fn expect_remote_storage() {
+        rayon::ThreadPoolBuilder::new().num_threads(cores().max(LEAST_REQUESTS)).build_global().ok();
     }
 
     pub fn new(count: usize, unit_bytes: usize, spare_bytes: usize) -> Self {
@@ -87,6 +92,10 @@ impl Workers {
             Err(_) => Err(bytes),
         }
     }
+}
+
+fn cores() -> usize {
+    thread::available_parallelism().map_or(1, NonZero::get)
 }
 
 struct Turn<'a>(&'a Workers);

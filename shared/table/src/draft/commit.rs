@@ -83,13 +83,20 @@ impl Table {
         Ok(protocol.into_iter().chain(metadata.map(|it| Action { meta_data: Some(it), ..Action::default() })).collect())
     }
 
-    pub(crate) fn commit(&mut self, commit: Commit, settings: &Settings) -> Result<()> {
+    pub(crate) fn commit(&mut self, commit: Commit) -> Result<()> {
         let (store, version) = (&self.store, self.log.next_version());
         let overtaken =
             || Error::new(ErrorKind::Changed, "another writer has committed first").in_file(store.describe(""));
         // Create-only, since a rival may have drawn the same stamp, and its files must stay as they are.
         let attach = |(path, bytes): (String, Vec<u8>)| self.create(&path, bytes)?.then_some(()).ok_or_else(overtaken);
-        commit.attachments.into_par_iter().try_for_each(attach)?;
+        // A table that was moved away meanwhile must not get a next version in its old place.
+        let is_gone =
+            || self.stamp().map_or(Ok(false), |stamp| Ok::<_, Error>(store.head(&stamp.path(STATES))?.is_none()));
+        let (attached, is_gone) = rayon::join(|| commit.attachments.into_par_iter().try_for_each(attach), is_gone);
+        attached?;
+        if is_gone? {
+            return Err(overtaken());
+        }
 
         // After a long time, the next version may have been written and cleaned up, and the draft's files vacuumed.
         let now = self.ambient.now();
@@ -104,12 +111,9 @@ impl Table {
             return Err(overtaken());
         }
 
-        let downgraded =
-            version > 0 && !settings.deletion_vectors && commit.actions.iter().any(|it| it.protocol.is_some());
         self.log.apply(commit.actions);
         (self.log.version, self.state, self.current_at) = (Some(version), Some(commit.state), now);
-        // Readers that lack deletion vectors must not have to replay the commits that have them.
-        if downgraded { self.checkpoint(settings) } else { Ok(()) }
+        Ok(())
     }
 
     /// Whether the file now has this content. A writer whose reply was lost finds its own, ids and all.

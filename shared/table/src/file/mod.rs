@@ -11,6 +11,7 @@ mod dictionary;
 mod foreign;
 mod plain;
 mod read;
+mod weight;
 mod write;
 
 pub(crate) use blob::{Blob, Spill};
@@ -19,6 +20,7 @@ use erplake_model::{Error, Key};
 pub(crate) use foreign::read_foreign;
 pub(crate) use read::{OpenFile, conform};
 use serde::{Deserialize, Serialize};
+pub(crate) use weight::Weights;
 pub(crate) use write::{Form, Written, write};
 
 const FENCES_KEY: &str = "erplake.fences";
@@ -93,6 +95,5 @@ pub(crate) fn damaged(cause: impl std::fmt::Display) -> Error {
 
 /// Runs a decoder of the Parquet library, which panics on some damaged files.
 pub(crate) fn guarded<T>(decode: impl FnOnce() -> parquet::errors::Result<T>) -> erplake_model::Result<T> {
-    let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(decode));
-    outcome.map_err(|_| damaged("it cannot be decoded"))?.map_err(damaged)
+    erplake_model::contained(decode).ok_or_else(|| damaged("it cannot be decoded"))?.map_err(damaged)
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use erplake_model::{Cells, Error, Key, Result, Values};
+use erplake_model::{Error, Key, Result};
 use parquet::arrow::ArrowSchemaConverter;
 use parquet::file::metadata::KeyValue;
 use parquet::file::properties::WriterProperties;
@@ -11,16 +11,12 @@ use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::SchemaDescriptor;
 use rayon::prelude::*;
 
-use super::column::{Chunk, Rows, cells};
+use super::column::{Chunk, Rows};
+use super::weight::{LEAST_ROW_WEIGHT, Weights};
 use super::{Bounds, FENCES_KEY, Fence, Outline, Pick};
 use crate::layout::{Layout, encoders};
 
-const BLOCK_ROWS: usize = 1024;
-const BLOCK_WEIGHT: usize = 256 << 10;
-/// However narrow a row is, its key, its place in the sort and its matches take this much.
-const LEAST_ROW_WEIGHT: usize = BLOCK_WEIGHT / BLOCK_ROWS;
-/// A column whose values are all this short counts with its average, which spares looking at each.
-const EVEN_LENGTH: usize = 256;
+const BLOCK_WEIGHT: usize = 1024 * LEAST_ROW_WEIGHT;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Form {
@@ -72,41 +68,16 @@ pub(crate) fn write(layout: &Layout, batches: &[RecordBatch], picks: &[Pick], fo
 
 /// The first row and the weight of each block.
 fn blocks(layout: &Layout, batches: &[RecordBatch], picks: &[Pick]) -> Result<Vec<(usize, u64)>> {
-    let (mut even_weight, mut uneven) = (0, Vec::new());
-    for column in &layout.columns {
-        let cells = cells(batches, column)?;
-        if cells.iter().any(|cells| cells.longest() > EVEN_LENGTH) {
-            uneven.push(cells);
-        } else {
-            even_weight += cells.iter().map(average_weight).max().unwrap_or(0);
-        }
-    }
-    let length = |cells: &Cells, row| if cells.is_null(row) { 0 } else { cells.string(row).len() };
+    let weights = Weights::new(layout, batches)?;
     let mut blocks: Vec<(usize, u64)> = Vec::new();
-    for (index, pick) in picks.iter().enumerate() {
-        let lengths: usize = uneven.iter().map(|cells| length(&cells[pick.batch()], pick.row())).sum();
-        let weight = LEAST_ROW_WEIGHT.max(even_weight + lengths) as u64;
+    for (index, &pick) in picks.iter().enumerate() {
+        let weight = weights.of(pick) as u64;
         match blocks.last_mut() {
             Some((_, sum)) if *sum < BLOCK_WEIGHT as u64 => *sum += weight,
             _ => blocks.push((index, weight)),
         }
     }
     Ok(blocks)
-}
-
-fn average_weight(cells: &Cells) -> usize {
-    let per_row = |strings: erplake_model::Strings, rows: usize| {
-        let bytes = strings.offsets.last().zip(strings.offsets.first()).map_or(0, |(end, start)| end - start);
-        size_of::<i32>() + bytes as usize / rows.max(1)
-    };
-    match cells.values {
-        Values::Absent | Values::Bits(_) => 0,
-        Values::I32(_) | Values::F32(_) => 4,
-        Values::I64(_) | Values::F64(_) => 8,
-        Values::I128(_) => 16,
-        Values::Strings(strings) => per_row(strings, strings.count()),
-        Values::Coded(codes, dictionary) => per_row(dictionary, codes.len().max(dictionary.count())),
-    }
 }
 
 fn order_bounds(layout: &Layout, batches: &[RecordBatch], picks: &[Pick]) -> Result<(Key, Key)> {

@@ -72,7 +72,7 @@ impl Snapshot {
         let size = 2 + self.txns.len() + self.adds.len() + self.removes.len();
 
         store.put(&format!("{FOLDER}/{version:020}.checkpoint.parquet"), encode(actions).map_err(damaged)?.into())?;
-        self.checkpoint = Some(version);
+        (self.checkpoint, self.protocol_changed) = (Some(version), false);
         store.put(POINTER, to_json(&Pointer { version, size }).into())
     }
 }

@@ -125,6 +125,10 @@ impl Metadata {
         Ok(updated)
     }
 
+    pub(crate) fn is_append_only(&self) -> bool {
+        self.configuration.get("delta.appendOnly").into_iter().flatten().any(|value| value.eq_ignore_ascii_case("true"))
+    }
+
     /// Whether the table has exactly these columns, and no partitions.
     pub(crate) fn has_columns_of(&self, schema: &Schema) -> Result<bool> {
         let fields = self.fields()?;

@@ -15,6 +15,8 @@ pub(crate) struct Snapshot {
     pub(crate) version: Option<u64>,
     pub(crate) checkpoint: Option<u64>,
     pub(crate) protocol: Option<Protocol>,
+    /// Since the checkpoint.
+    pub(crate) protocol_changed: bool,
     pub(crate) metadata: Option<Metadata>,
     pub(crate) txns: BTreeMap<String, Txn>,
     pub(crate) adds: BTreeMap<FileId, Add>,
@@ -22,6 +24,7 @@ pub(crate) struct Snapshot {
 }
 
 impl Snapshot {
+    /// The error is `Changed` if a file of the log is missing.
     pub(crate) fn load(store: &Store) -> Result<Self> {
         let hint = checkpoint::hinted_version(store)?;
         let mut listed = store.list_after(FOLDER, &hint.map_or(String::new(), |it| format!("{FOLDER}/{it:020}")))?;
@@ -60,6 +63,7 @@ impl Snapshot {
 
     pub(crate) fn apply(&mut self, actions: Vec<Action>) {
         for action in actions {
+            self.protocol_changed |= action.protocol.is_some() && self.protocol.is_some();
             self.protocol = action.protocol.or(self.protocol.take());
             self.metadata = action.meta_data.or(self.metadata.take());
             self.txns.extend(action.txn.map(|txn| (txn.app_id.clone(), txn)));
@@ -86,7 +90,6 @@ pub(crate) fn read_commit(store: &Store, version: u64) -> Result<Option<Vec<Acti
     actions.transpose().map_err(|error| damaged_json(error).in_file(store.describe(&path)))
 }
 
-/// Log clean-up by another writer can cause this for a moment.
 fn gap(store: &Store, version: u64) -> Error {
     Error::new(ErrorKind::Changed, "the table's log lacks this commit").in_file(store.describe(&commit_path(version)))
 }

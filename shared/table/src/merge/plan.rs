@@ -7,7 +7,7 @@ use super::{Loaded, Run, Runs, Sorting};
 use crate::Workers;
 
 /// A range reads a dictionary and a part-used block from each run that it meets, so it should not meet more.
-const FAN_IN: usize = 32;
+const FAN_IN: usize = 64;
 
 /// Ranges of even weight that together hold every key.
 pub(crate) fn plan_ranges(runs: &[Run], workers: &Workers) -> Result<Vec<KeyRange>> {

@@ -9,11 +9,8 @@ use roaring::RoaringBitmap;
 
 use super::{Loaded, Sorted, Winners};
 use crate::Workers;
-use crate::file::{Bounds, Form, Pick, SortedFile, Spill, write};
+use crate::file::{Bounds, Form, Pick, SortedFile, Spill, Weights, write};
 use crate::layout::Layout;
-
-/// What sorting takes for each row, beside the row itself.
-const SORT_BYTES_PER_ROW: usize = 128;
 
 /// A sorted file as the input of a merge. It holds no key twice.
 #[derive(Clone)]
@@ -80,7 +77,7 @@ impl<'a> Sorting<'a> {
     }
 
     pub fn sorter(&self) -> Sorter<'_> {
-        Sorter { sorting: self, waiting: Loaded::default(), bytes: 0, runs: Runs::default() }
+        Sorter { sorting: self, waiting: Loaded::default(), weight: 0, bytes: 0, runs: Runs::default() }
     }
 
     /// Writes the winners among `loaded` as a run of rows and a run of deletes, as far as it has either.
@@ -112,23 +109,27 @@ impl<'a> Sorting<'a> {
 pub struct Sorter<'a> {
     sorting: &'a Sorting<'a>,
     waiting: Loaded,
+    weight: usize,
     bytes: usize,
     runs: Runs,
 }
 
 impl Sorter<'_> {
     pub fn push(&mut self, changes: Changes) -> Result<()> {
-        let (unit, rows) = (self.sorting.workers.unit_bytes(), changes.rows.num_rows());
-        let row_bytes = SORT_BYTES_PER_ROW.max(changes.rows.get_array_memory_size() / rows.max(1));
-        let pieces = (rows * SORT_BYTES_PER_ROW).div_ceil(unit).max(1);
-        for start in (0..rows).step_by(rows.div_ceil(pieces).max(1)) {
-            let length = rows.div_ceil(pieces).min(rows - start);
-            if self.bytes + length * row_bytes > unit {
+        let (Changes { rows, deleted }, unit) = (changes, self.sorting.workers.unit_bytes());
+        let weights = Weights::new(&self.sorting.layout, std::slice::from_ref(&rows))?;
+        let mut start = 0;
+        for row in 0..rows.num_rows() {
+            // Weights are cautious, and a batch that fills a unit should still make one run.
+            if self.weight >= 2 * unit {
+                self.waiting.add(rows.slice(start, row - start), deleted.slice(start, row - start));
                 self.flush()?;
+                start = row;
             }
-            self.waiting.add(changes.rows.slice(start, length), changes.deleted.slice(start, length));
-            self.bytes += length * row_bytes;
+            self.weight += weights.of(Pick::new(0, row));
         }
+        self.waiting.add(rows.slice(start, rows.num_rows() - start), deleted.slice(start, rows.num_rows() - start));
+        self.bytes += rows.get_array_memory_size();
         // The caller is about to fill another batch, which must not come on top of a full one.
         if self.bytes > unit / 2 { self.flush() } else { Ok(()) }
     }
@@ -144,7 +145,7 @@ impl Sorter<'_> {
 
     fn flush(&mut self) -> Result<()> {
         let waiting = std::mem::take(&mut self.waiting);
-        self.bytes = 0;
+        (self.weight, self.bytes) = (0, 0);
         let mut picks = Vec::with_capacity(waiting.batches.iter().map(RecordBatch::num_rows).sum());
         for (index, batch) in waiting.batches.iter().enumerate() {
             picks.extend((0..batch.num_rows()).map(|row| Pick::new(index, row)));

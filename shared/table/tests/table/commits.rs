@@ -65,3 +65,37 @@ fn a_damaged_data_file_is_named_and_nothing_is_committed() {
     assert!(error.contains(path) && error.contains("damaged"), "{error}");
     assert_eq!(table.open().version(), Some(0));
 }
+
+#[test]
+fn a_lost_data_file_stops_the_table_instead_of_asking_for_a_retry() {
+    let table = Fixture::new();
+    (0..8).for_each(|number| _ = table.sync(&rows(number..=number, 1)));
+    table.store.delete(&table.files("part-")).unwrap();
+    let mut open = table.open();
+    assert_eq!(table.merge_into(&mut open, &rows(3..4, 2), vec![]).unwrap_err().kind(), ErrorKind::Stopped);
+
+    (8..12).for_each(|number| _ = table.merge_into(&mut open, &rows(number..=number, 1), vec![]).unwrap());
+    assert!(open.maintain(&table.settings, &table.workers).unwrap_err().to_string().contains("lost a file"));
+    assert_eq!(table.files("_delta_log/_last_checkpoint").len(), 1);
+}
+
+#[test]
+fn a_table_that_is_moved_away_during_a_merge_gets_no_commit() {
+    let table = Fixture::new();
+    table.sync(&rows(1..=1, 1));
+    let mut open = table.open();
+    table.store.delete(&table.files("")).unwrap();
+    assert_eq!(table.merge_into(&mut open, &rows(2..=2, 1), vec![]).unwrap_err().kind(), ErrorKind::Changed);
+    assert_eq!(table.open().version(), None);
+}
+
+#[test]
+fn a_table_that_another_tool_made_append_only_is_not_written() {
+    let table = Fixture::new();
+    table.sync(&[]);
+    let first = String::from_utf8(table.store.get(&table.files("_delta_log")[0]).unwrap().unwrap().into()).unwrap();
+    let metadata = first.lines().find(|line| line.contains("metaData")).unwrap();
+    let changed = metadata.replace(r#""configuration":{"#, r#""configuration":{"delta.appendOnly":"true","#);
+    table.store.put("_delta_log/00000000000000000001.json", changed.into()).unwrap();
+    assert!(table.try_open().err().unwrap().to_string().contains("delta.appendOnly"));
+}

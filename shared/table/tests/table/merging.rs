@@ -2,10 +2,13 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use erplake_model::{ErrorKind, KeyRange, Scope};
+use arrow::array::RecordBatch;
+use arrow::compute::cast;
+use arrow::datatypes::DataType;
+use erplake_model::{Changes, ErrorKind, KeyRange, Scope};
 use erplake_table::{Counts, Operation, Workers};
 
-use crate::fixture::{Change, Fixture, delete, put, rows};
+use crate::fixture::{Change, Fixture, batch, delete, put, rows};
 
 fn reloaded(changes: Vec<Change>) -> (Vec<Change>, Vec<Scope>) {
     let changes = changes.into_iter().map(|change| Change { epoch: 1, ..change }).collect();
@@ -95,4 +98,19 @@ fn a_row_that_comes_again_unchanged_is_no_change_for_followers() {
     };
     assert!(table.open().changes(1..=1, &table.workers, &mut collect).unwrap());
     assert_eq!(operations, [Operation::Update]);
+}
+
+#[test]
+fn coded_text_is_cut_into_files_by_what_it_takes_when_spelled_out() {
+    let mut table = Fixture::new();
+    table.workers = Workers::new(2, 1 << 20, 0);
+    let changes: Vec<_> = (0..20_000).rev().map(|number| put(number, 1, &format!("{:1000}", number % 50))).collect();
+    let Changes { rows, deleted } = batch(&changes);
+    let coded = DataType::Dictionary(Box::new(DataType::Int32), Box::new(DataType::Utf8));
+    let columns = rows.schema_ref().fields().iter().zip(rows.columns()).map(|(field, array)| {
+        (field.name(), cast(array, if field.name() == "text" { &coded } else { array.data_type() }).unwrap())
+    });
+    let runs = table.sort(Changes { rows: RecordBatch::try_from_iter(columns).unwrap(), deleted });
+    table.merge_runs(&mut table.open(), runs, vec![]).unwrap();
+    assert!(table.files("part-").len() >= 19);
 }

@@ -143,7 +143,7 @@ proptest! {
     }
 
     #[test]
-    fn more_runs_than_one_pass_takes_equal_the_model(mut deliveries in deliveries(300, 200, 120)) {
+    fn more_runs_than_one_pass_takes_equal_the_model(mut deliveries in deliveries(300, 200, 100)) {
         deliveries.iter_mut().for_each(|delivery| delivery.ends_group = false);
         check(&deliveries, true, 12_000);
     }
