@@ -25,7 +25,7 @@ pub struct Key(pub Vec<u8>);
 impl Key {
     /// The key of the first row of `columns`.
     pub fn of(columns: &[ArrayRef]) -> Result<Self> {
-        let columns = columns.iter().map(|column| Cells::of(column)).collect::<Result<_>>()?;
+        let columns = columns.iter().map(|column| Ok((Cells::of(column)?, Vec::new()))).collect::<Result<_>>()?;
         Ok(KeyEncoder { columns }.key(0))
     }
 
@@ -87,14 +87,31 @@ impl KeyRange {
 
 /// Encodes chosen columns of a batch, a row at a time.
 pub struct KeyEncoder<'a> {
-    columns: Vec<Cells<'a>>,
+    columns: Vec<(Cells<'a>, Vec<Ready>)>,
+}
+
+/// An encoded value of a small dictionary, padded for a copy of fixed size, and its length.
+type Ready = ([u8; 32], usize);
+const MOST_READY: usize = 256;
+
+/// Empty unless the column has few values, all short, as the first columns of a key tend to.
+fn ready(cells: &Cells) -> Vec<Ready> {
+    let Values::Coded(_, dictionary) = cells.values else { return Vec::new() };
+    let encode = |index| {
+        let (mut encoded, mut padded) = (vec![PRESENT], [0; _]);
+        append_string(dictionary, index, &mut encoded);
+        padded.get_mut(..encoded.len())?.copy_from_slice(&encoded);
+        Some((padded, encoded.len())).filter(|_| dictionary.count() <= MOST_READY)
+    };
+    (0..dictionary.count()).map(encode).collect::<Option<_>>().unwrap_or_default()
 }
 
 impl<'a> KeyEncoder<'a> {
     /// A column that the batch lacks is null.
     pub fn new(batch: &'a RecordBatch, names: &[String]) -> Result<Self> {
         let cells = |name: &String| batch.column_by_name(name).map_or(Ok(Cells::ABSENT), |array| Cells::of(array));
-        Ok(Self { columns: names.iter().map(cells).collect::<Result<_>>()? })
+        let column = |name| cells(name).map(|cells| (cells, ready(&cells)));
+        Ok(Self { columns: names.iter().map(column).collect::<Result<_>>()? })
     }
 
     pub fn key(&self, row: usize) -> Key {
@@ -104,7 +121,7 @@ impl<'a> KeyEncoder<'a> {
     }
 
     pub fn has_null(&self, row: usize) -> bool {
-        self.columns.iter().any(|cells| cells.is_null(row))
+        self.columns.iter().any(|(cells, _)| cells.is_null(row))
     }
 
     /// The row's key, in a buffer that the caller uses again.
@@ -123,9 +140,15 @@ impl<'a> KeyEncoder<'a> {
             bits if bits < 0 => signed(bits ^ i64::MAX),
             bits => signed(bits),
         };
-        for cells in &self.columns {
+        for (cells, ready) in &self.columns {
             if cells.is_null(row) {
                 out.push(NULL);
+                continue;
+            }
+            if let (Values::Coded(codes, _), false) = (&cells.values, ready.is_empty()) {
+                let ((padded, length), start) = (&ready[codes[row] as usize], out.len());
+                out.extend_from_slice(padded);
+                out.truncate(start + length);
                 continue;
             }
             out.push(PRESENT);
@@ -144,7 +167,7 @@ impl<'a> KeyEncoder<'a> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn append_string(strings: Strings, index: usize, out: &mut Vec<u8>) {
     const ONES: u64 = u64::MAX / 0xff;
     let (string, start) = (strings.get(index), out.len());
@@ -176,7 +199,8 @@ fn append_bytes(string: &[u8], out: &mut Vec<u8>) {
 mod tests {
     use std::sync::Arc;
 
-    use arrow::array::{BinaryArray, Float64Array, Int32Array, Int64Array, StringArray};
+    use arrow::array::{BinaryArray, DictionaryArray, Float64Array, Int32Array, Int64Array, StringArray};
+    use arrow::datatypes::Int32Type;
 
     use super::*;
 
@@ -211,6 +235,9 @@ mod tests {
         for (row, text) in texts.iter().enumerate() {
             let expected = format!("\u{1}{}\0", text.replace('\u{1}', "\u{1}\u{2}"));
             assert_eq!(Key::of(&[array.slice(row, 1)]).unwrap().0, expected.as_bytes());
+            let coded: DictionaryArray<Int32Type> = ["other", text].into_iter().collect();
+            let batch = RecordBatch::try_from_iter([("text", Arc::new(coded) as ArrayRef)]).unwrap();
+            assert_eq!(KeyEncoder::new(&batch, &["text".to_owned()]).unwrap().key(1).0, expected.as_bytes());
         }
     }
 

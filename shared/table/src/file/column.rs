@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use arrow::array::RecordBatch;
 use arrow::buffer::BooleanBuffer;
 use bytes::Bytes;
-use erplake_model::{Cells, Column, ColumnType, Error};
+use erplake_model::{Cells, Column, ColumnType, Error, Values};
 use parquet::basic::{Compression, Encoding, PageType, ZstdLevel};
 use parquet::column::page::{CompressedPage, Page, PageWriteSpec, PageWriter};
 use parquet::column::writer::ColumnCloseResult;
@@ -25,6 +25,8 @@ use super::{Bounds, Form, Pick};
 const MOST_ENTRIES: u16 = 1 << 15;
 /// Every search for a key reads the key columns' dictionaries.
 const MOST_KEY_ENTRIES: u16 = 1 << 10;
+/// Values that are not coded yet would be hashed for the run, and most of a large dictionary again for each range.
+const MOST_PASSING_ENTRIES: u16 = 1 << 6;
 /// Only key columns are searched, so the others have larger pages, which compress better.
 const BLOCKS_PER_PAGE: usize = 8;
 
@@ -56,7 +58,12 @@ impl Rows<'_> {
             None => self.picks.into(),
         };
         let sources = Sources::of(&cells);
-        let dictionary = Dictionary::of(&sources, &values, if is_key { MOST_KEY_ENTRIES } else { MOST_ENTRIES });
+        let most_entries = match self.form {
+            _ if is_key => MOST_KEY_ENTRIES,
+            Form::Passing if !cells.iter().any(|it| matches!(it.values, Values::Coded(..))) => MOST_PASSING_ENTRIES,
+            _ => MOST_ENTRIES,
+        };
+        let dictionary = Dictionary::of(&sources, &values, most_entries);
         let encoder = Encoder { kind: column.kind, is_key, schema, sources, present, values: &values, dictionary };
         encoder.chunk(self).map_err(Error::internal)
     }
@@ -117,6 +124,10 @@ impl Encoder<'_> {
             }
             bounds = bounds.into_iter().chain(page_bounds).reduce(Bounds::union);
             let page = pages.finish(PageType::DATA_PAGE, end - start, encoding)?;
+            if start == 0 {
+                let likely = page.compressed_size * row_count / end;
+                pages.written.inner_mut().reserve(first_data_page + likely + likely / 8);
+            }
             offsets.append_offset_and_size(page.offset as i64, page.compressed_size as i32);
             offsets.append_row_count((end - start) as i64);
         }

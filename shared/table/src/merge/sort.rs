@@ -26,7 +26,8 @@ impl Encoded {
     pub(crate) fn new(batches: &[RecordBatch], picks: &[Pick], columns: &[String]) -> Result<Self> {
         let encoders = encoders(batches, columns)?;
         let likely = picks.first().map_or(0, |pick| encoders[pick.batch()].key(pick.row()).0.len().min(64) + 8);
-        let (mut bytes, mut starts) = (Vec::with_capacity(picks.len() * likely), Vec::with_capacity(picks.len() + 1));
+        let (mut bytes, mut starts) =
+            (Vec::with_capacity(picks.len() * likely + 64), Vec::with_capacity(picks.len() + 1));
         for pick in picks {
             starts.push(bytes.len());
             encoders[pick.batch()].append(pick.row(), &mut bytes);
