@@ -4,14 +4,18 @@ use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::{fmt, iter};
 
-use erplake_model::{Error, Position, Result};
+use erplake_model::{ColumnType, Error, Position, Result};
 use erplake_store::{Object, Store};
+use memchr::{memchr, memchr_iter};
 use serde::Deserialize;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::lines::{self, Batch, Window, skip_encoding_mark, slide};
 use super::{FIELD_LIMIT, Feed, Format, Header, Wanted, field_too_long, row_too_long};
+
+const GROUP_BYTES: usize = 8 << 10;
+const USUAL_COLUMNS: usize = 64;
 
 /// Any line may bring a new column, so this looks at all of them. Bad lines are left for the reading to report.
 pub(super) fn header(store: &Store, object: &Object) -> Result<Header> {
@@ -26,8 +30,9 @@ pub(super) fn header(store: &Store, object: &Object) -> Result<Header> {
                 return Err(error.advise("Export as JSON Lines, Parquet or CSV"));
             }
         }
-        while let Some(line) = next_line(window) {
-            let members = members(line).unwrap_or_else(|error| {
+        for line in whole_lines(window) {
+            let unseen = if names_only(line, &columns) { Ok(Vec::new()) } else { members(line) };
+            let members = unseen.unwrap_or_else(|error| {
                 first_fault.get_or_insert(error.at(Position::Line(line_number)));
                 Vec::new()
             });
@@ -48,10 +53,21 @@ pub(super) fn header(store: &Store, object: &Object) -> Result<Header> {
     }
 }
 
+/// Whether the line plainly names just these columns, or the first of them, in their order. It spares parsing most.
+fn names_only(line: &[u8], columns: &[(String, Option<ColumnType>)]) -> bool {
+    let mut expected = columns.iter().map(|(name, _)| name.as_bytes());
+    let mut before_colons = memchr_iter(b':', line).filter_map(|at| line[..at].trim_ascii_end().strip_suffix(b"\""));
+    let mut is_next = |before: &[u8]| {
+        let opening = before.strip_suffix(expected.next().filter(|name| !name.contains(&b'\\'))?)?;
+        matches!(opening, [.., b'{' | b',' | b' ', b'"']).then_some(())
+    };
+    !columns.is_empty() && before_colons.all(|before| is_next(before).is_some())
+}
+
 /// A blank line has none.
 fn members(line: &[u8]) -> Result<Vec<(Text<'_>, &RawValue)>> {
-    // serde's own messages can quote the row.
-    match serde_json::from_slice(line) {
+    // Text that is known to be UTF-8 is not checked again for each value. serde's own messages can quote the row.
+    match simdutf8::basic::from_utf8(line).map_or_else(|_| serde_json::from_slice(line), serde_json::from_str) {
         Ok(Members(members)) if members.is_empty() => Err(Error::bad_input("the row is an empty object")),
         Ok(Members(members)) => Ok(members),
         Err(_) if line.trim_ascii().is_empty() => Ok(Vec::new()),
@@ -62,13 +78,14 @@ fn members(line: &[u8]) -> Result<Vec<(Text<'_>, &RawValue)>> {
     }
 }
 
-/// Moves past the next line and gives it with its line break.
-fn next_line(window: &mut Window) -> Option<&[u8]> {
-    let rest = window.bytes.get(window.at..).filter(|_| window.at < window.stop)?;
-    let line = rest.split_inclusive(|&byte| byte == b'\n').next()?;
-    (window.ends_file || line.ends_with(b"\n")).then(|| {
-        window.at += line.len();
-        line
+/// The window's complete lines with their line breaks. It moves past each.
+fn whole_lines(window: &mut Window) -> impl Iterator<Item = &[u8]> {
+    let (bytes, at, stop, ends_file) = (&window.bytes[..], &mut window.at, window.stop, window.ends_file);
+    iter::from_fn(move || {
+        let rest = bytes.get(*at..).filter(|_| *at < stop)?;
+        let line = memchr(b'\n', rest).map(|end| &rest[..=end]).or(ends_file.then_some(rest))?;
+        *at += line.len();
+        Some(line)
     })
 }
 
@@ -84,10 +101,12 @@ impl<'a> Parser<'a> {
     /// Strings lose their quotes and escapes; numbers, booleans and nested values stay as they are written.
     fn cells<'l>(&self, line: &'l [u8]) -> Result<Vec<Option<Cow<'l, str>>>> {
         let mut cells = vec![None; self.columns.len()];
+        let has_escapes = memchr(b'\\', line).is_some();
         for (Text(name), value) in members(line)? {
             let refuse = |reason| Error::bad_input(reason).in_column(&*name).with_value(value.get());
             let cell = match value.get() {
                 "null" => None,
+                string if string.starts_with('"') && !has_escapes => Some(Cow::Borrowed(&string[1..string.len() - 1])),
                 string if string.starts_with('"') => {
                     Some(serde_json::from_str::<Text>(string).map_err(|_| refuse("the text is not valid Unicode"))?.0)
                 }
@@ -104,33 +123,55 @@ impl<'a> Parser<'a> {
 
 impl lines::Parser for Parser<'_> {
     fn parse(&mut self, window: &mut Window, batch: &mut Batch) -> Result<()> {
-        while let Some(line) = next_line(window) {
+        let mut group = Group::default();
+        for line in whole_lines(window) {
             let has_line_break = line.ends_with(b"\n");
             match (!line.trim_ascii().is_empty()).then(|| self.cells(line)) {
                 None => {}
-                Some(Ok(cells)) => append(&cells, line.len(), batch)?,
-                Some(Err(error)) if has_line_break => batch.reject(error),
+                Some(Ok(cells)) => group.add(cells, line.len(), batch)?,
+                Some(Err(error)) if has_line_break => {
+                    batch.reject(error);
+                    group.convert(batch)?;
+                }
                 // The rest of it may still come, so it cannot be set aside.
-                Some(Err(error)) => return Err(error.at(batch.next_line())),
+                Some(Err(error)) => return group.convert(batch).and(Err(error.at(batch.next_line()))),
             }
             batch.line_breaks += u64::from(has_line_break);
-            batch.check()?;
         }
-        Ok(())
+        group.convert(batch)
     }
 }
 
-fn append(cells: &[Option<Cow<str>>], line_bytes: usize, batch: &mut Batch) -> Result<()> {
-    if let Some(column) = cells.iter().position(|cell| cell.as_ref().is_some_and(|text| text.len() > FIELD_LIMIT)) {
-        return Err(field_too_long().in_column(batch.wanted[column].name).at(batch.next_line()));
-    }
-    batch.open_rows(&[batch.line_breaks + 1], line_bytes)?;
-    for (builder, cell) in batch.builders.iter_mut().zip(cells) {
-        if let Some(builder) = builder {
-            builder.extend(iter::once(cell.as_deref().map(str::as_bytes)), true);
+/// Rows that wait to be converted column by column.
+#[derive(Default)]
+struct Group<'l> {
+    rows: Vec<Vec<Option<Cow<'l, str>>>>,
+    lines: Vec<u64>,
+    bytes: usize,
+}
+
+impl<'l> Group<'l> {
+    fn add(&mut self, cells: Vec<Option<Cow<'l, str>>>, line_bytes: usize, batch: &mut Batch) -> Result<()> {
+        if let Some(column) = cells.iter().position(|cell| cell.as_ref().is_some_and(|text| text.len() > FIELD_LIMIT)) {
+            self.convert(batch)?;
+            return Err(field_too_long().in_column(batch.wanted[column].name).at(batch.next_line()));
         }
+        self.bytes += line_bytes + cells.len();
+        self.rows.push(cells);
+        self.lines.push(batch.line_breaks + 1);
+        if self.bytes >= GROUP_BYTES { self.convert(batch) } else { Ok(()) }
     }
-    Ok(())
+
+    fn convert(&mut self, batch: &mut Batch) -> Result<()> {
+        let Self { rows, lines, bytes } = std::mem::take(self);
+        batch.open_rows(&lines, bytes)?;
+        for (column, builder) in batch.builders.iter_mut().enumerate() {
+            if let Some(builder) = builder {
+                builder.extend(rows.iter().map(|cells| cells[column].as_deref().map(str::as_bytes)), true);
+            }
+        }
+        batch.check()
+    }
 }
 
 /// A string that is copied only if it has escapes.
@@ -142,7 +183,7 @@ struct Members<'a>(Vec<(Text<'a>, &'a RawValue)>);
 
 impl<'a> Deserialize<'a> for Members<'a> {
     fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Members(Vec::new()))
+        deserializer.deserialize_map(Members(Vec::with_capacity(USUAL_COLUMNS)))
     }
 }
 
@@ -158,5 +199,19 @@ impl<'a> Visitor<'a> for Members<'a> {
             self.0.push(member);
         }
         Ok(self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_that_may_bring_a_new_column_is_parsed() {
+        let columns = [("a".to_owned(), None), ("b".to_owned(), None)];
+        assert!(names_only(br#"{"a":"12:30", "b" : 2}"#, &columns));
+        for line in [r#"{"a":1,"b":2,"c":3}"#, r#"{"a":1,"xb":2}"#, r#"{"a":1,"x\"b":2}"#, r#"{"a":1,"c"	:2}"#] {
+            assert!(!names_only(line.as_bytes(), &columns), "{line}");
+        }
     }
 }

@@ -25,7 +25,7 @@ pub(super) struct Dictionary {
 impl Dictionary {
     /// `None` if the values need more than `most` entries, or are likely to.
     pub(super) fn of(sources: &Sources, picks: &[Pick], most: u16) -> Option<Self> {
-        let most = usize::from(most).min(picks.len() / 4);
+        let most = usize::from(most).min(picks.len() / 2);
         match sources {
             _ if most == 0 => None,
             Sources::Bits(_) | Sources::F32(_) | Sources::F64(_) => None,

@@ -33,6 +33,9 @@ impl<'a> Weights<'a> {
 
     #[inline]
     pub(crate) fn of(&self, pick: Pick) -> usize {
+        if self.uneven.is_empty() {
+            return LEAST_ROW_WEIGHT.max(self.even);
+        }
         let length = |cells: &Cells| if cells.is_null(pick.row()) { 0 } else { cells.string(pick.row()).len() };
         LEAST_ROW_WEIGHT.max(self.even + self.uneven.iter().map(|cells| length(&cells[pick.batch()])).sum::<usize>())
     }

@@ -11,7 +11,8 @@ use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::SchemaDescriptor;
 use rayon::prelude::*;
 
-use super::column::{Chunk, Rows};
+use super::column::{Chunk, Rows, cells};
+use super::plain::Sources;
 use super::weight::{LEAST_ROW_WEIGHT, Weights};
 use super::{Bounds, FENCES_KEY, Fence, Outline, Pick};
 use crate::layout::{Layout, encoders};
@@ -80,19 +81,33 @@ fn blocks(layout: &Layout, batches: &[RecordBatch], picks: &[Pick]) -> Result<Ve
     Ok(blocks)
 }
 
+/// The lowest value of each order column, and the highest. No row need have them all.
 fn order_bounds(layout: &Layout, batches: &[RecordBatch], picks: &[Pick]) -> Result<(Key, Key)> {
-    let orders = encoders(batches, &layout.order)?;
-    let mut lowest = orders[picks[0].batch()].key(picks[0].row());
-    let (mut highest, mut order) = (lowest.clone(), Key::default());
-    for pick in picks {
-        orders[pick.batch()].encode(pick.row(), &mut order.0);
-        if order > highest {
-            std::mem::swap(&mut order, &mut highest);
-        } else if order < lowest {
-            std::mem::swap(&mut order, &mut lowest);
-        }
+    let (mut lowest, mut highest) = (Key::default(), Key::default());
+    for column in layout.order.iter().filter_map(|name| layout.columns.iter().find(|column| column.name == *name)) {
+        let (cells, encoders) = (cells(batches, column)?, encoders(batches, std::slice::from_ref(&column.name))?);
+        let present = |pick: Pick| !cells[pick.batch()].is_null(pick.row());
+        let (low, high) = match Sources::of(&cells) {
+            Sources::I64(values) => extremes(picks, |pick| present(pick).then(|| values[pick.batch()][pick.row()])),
+            Sources::I128(values) => extremes(picks, |pick| present(pick).then(|| values[pick.batch()][pick.row()])),
+            _ => extremes(picks, |pick| present(pick).then(|| encoders[pick.batch()].key(pick.row()))),
+        };
+        encoders[low.batch()].append(low.row(), &mut lowest.0);
+        encoders[high.batch()].append(high.row(), &mut highest.0);
     }
     Ok((lowest, highest))
+}
+
+fn extremes<T: Ord>(picks: &[Pick], value: impl Fn(Pick) -> T) -> (Pick, Pick) {
+    let (mut low, mut high) = ((value(picks[0]), picks[0]), (value(picks[0]), picks[0]));
+    for &pick in picks {
+        match value(pick) {
+            lower if lower < low.0 => low = (lower, pick),
+            higher if higher > high.0 => high = (higher, pick),
+            _ => {}
+        }
+    }
+    (low.1, high.1)
 }
 
 /// The file's bytes, and where its tail starts.

@@ -89,10 +89,16 @@ impl Sorted {
         let mut entries: Vec<_> =
             (0..picks.len() as u32).map(|index| Entry { head: 0, index, repeats: false }).collect();
         let mut undecided = Vec::from_iter((entries.len() > 1).then_some((0..entries.len(), 0)));
-        while let Some((range, depth)) = undecided.pop() {
+        while let Some((range, mut depth)) = undecided.pop() {
             let mut start = range.start;
             let group = &mut entries[range];
             group.iter_mut().for_each(|entry| entry.head = keys.head_at(entry.index as usize, depth));
+            // Where half of the bytes decide nothing, as in small numbers, one sort further on spares a second.
+            let differing = group.iter().fold(0, |bits, entry| bits | (entry.head ^ group[0].head));
+            if let shared @ 4..HEAD = differing.leading_zeros() as usize / 8 {
+                depth += shared;
+                group.iter_mut().for_each(|entry| entry.head = keys.head_at(entry.index as usize, depth));
+            }
             group.sort_by_key(|entry| entry.head);
             for equal in group.chunk_by_mut(|a, b| a.head == b.head) {
                 // No key is the start of another, so where one ends, all do.
