@@ -11,8 +11,8 @@ use erplake_model::Result;
 const LARGEST_UNIT: usize = 64 << 20;
 /// A worker holds its input, the keys and their order, and its output, and the allocator holds some more.
 const UNITS_PER_WORKER: usize = 5;
-/// The part of the budget in which sorted runs wait instead of going to disk.
-const RUNS_SHARE: usize = 5;
+/// One share of the budget holds sorted runs that would else go to disk, one is a reserve, and the rest is the workers'.
+const SHARES: usize = 8;
 const LEAST_REQUESTS: usize = 8;
 
 /// Shared by all the tables that a process works on.
@@ -28,7 +28,7 @@ impl Workers {
     /// A worker for each core and one for the time that they wait for storage, if `budget` bytes have room for them.
     pub fn within(budget: u64) -> Self {
         let budget = usize::try_from(budget).unwrap_or(usize::MAX);
-        let (for_runs, for_workers) = (budget / RUNS_SHARE, budget - budget / RUNS_SHARE);
+        let (for_runs, for_workers) = (budget / SHARES, budget / SHARES * (SHARES - 2));
         let count = (for_workers / (LARGEST_UNIT / 2 * UNITS_PER_WORKER)).clamp(1, cores() + 1);
         Self::new(count, LARGEST_UNIT.min(for_workers / count / UNITS_PER_WORKER), for_runs)
     }

@@ -18,21 +18,27 @@ use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::ColumnDescPtr;
 
 use super::compression::PageCompressor;
-use super::dictionary::Dictionary;
+use super::dictionary::{Dictionary, Limit};
 use super::plain::{self, Sources};
 use super::{Bounds, Form, Pick};
 
-const MOST_ENTRIES: u16 = 1 << 15;
+const MOST_ENTRIES: usize = 1 << 15;
 /// Every search for a key reads the key columns' dictionaries.
-const MOST_KEY_ENTRIES: u16 = 1 << 10;
+const MOST_KEY_ENTRIES: usize = 1 << 10;
 /// Values that are not coded yet would be hashed for the run, and most of a large dictionary again for each range.
-const MOST_PASSING_ENTRIES: u16 = 1 << 6;
+const MOST_PASSING_ENTRIES: usize = 1 << 6;
+const MOST_DICTIONARY_BYTES: usize = 1 << 20;
+/// For all columns together, since every key range reads them again.
+const MOST_PASSING_DICTIONARY_BYTES: usize = 4 << 20;
+/// A run's pages are short, since a range reads part of one at either end, but headers must not outweigh values.
+const PASSING_PAGE_ROWS: usize = 512;
 /// Only key columns are searched, so the others have larger pages, which compress better.
 const BLOCKS_PER_PAGE: usize = 8;
 
 pub(super) struct Chunk {
     pub(super) bytes: Bytes,
     pub(super) summary: ColumnCloseResult,
+    pub(super) dictionary_bytes: usize,
     pub(super) nulls: u64,
     pub(super) bounds: Option<Bounds>,
 }
@@ -43,6 +49,7 @@ pub(super) struct Rows<'a> {
     pub(super) picks: &'a [Pick],
     /// The first row of each block.
     pub(super) blocks: &'a [usize],
+    pub(super) columns: usize,
     pub(super) form: Form,
 }
 
@@ -58,12 +65,16 @@ impl Rows<'_> {
             None => self.picks.into(),
         };
         let sources = Sources::of(&cells);
-        let most_entries = match self.form {
+        let entries = match self.form {
             _ if is_key => MOST_KEY_ENTRIES,
             Form::Passing if !cells.iter().any(|it| matches!(it.values, Values::Coded(..))) => MOST_PASSING_ENTRIES,
             _ => MOST_ENTRIES,
         };
-        let dictionary = Dictionary::of(&sources, &values, most_entries);
+        let bytes = match self.form {
+            Form::Lasting => MOST_DICTIONARY_BYTES,
+            Form::Passing => MOST_PASSING_DICTIONARY_BYTES / self.columns,
+        };
+        let dictionary = Dictionary::of(&sources, &values, Limit { entries, bytes });
         let encoder = Encoder { kind: column.kind, is_key, schema, sources, present, values: &values, dictionary };
         encoder.chunk(self).map_err(Error::internal)
     }
@@ -90,10 +101,10 @@ impl Encoder<'_> {
         let (row_count, lasting) = (rows.picks.len(), rows.form == Form::Lasting);
         let bounds_of = |plain: &[u8]| lasting.then(|| Bounds::of(self.kind, self.schema.physical_type(), plain))?;
         let mut pages = Pages::new(rows.form);
-        let mut bounds = None;
+        let (mut bounds, mut dictionary_bytes) = (None, 0);
         if let Some(Dictionary { entries, .. }) = &self.dictionary {
             self.sources.gather(entries, &self.schema, &mut pages.next);
-            bounds = bounds_of(&pages.next);
+            (bounds, dictionary_bytes) = (bounds_of(&pages.next), pages.next.len());
             pages.finish(PageType::DICTIONARY_PAGE, entries.len(), Encoding::PLAIN)?;
         }
 
@@ -101,7 +112,12 @@ impl Encoder<'_> {
         let first_data_page = pages.written.bytes_written();
         let (mut offsets, mut index) =
             (OffsetIndexBuilder::new(), ColumnIndexBuilder::new(self.schema.physical_type()));
-        let starts = rows.blocks.iter().copied().step_by(if lasting && !self.is_key { BLOCKS_PER_PAGE } else { 1 });
+        let blocks_per_page = match rows.form {
+            Form::Lasting if self.is_key => 1,
+            Form::Lasting => BLOCKS_PER_PAGE,
+            Form::Passing => (PASSING_PAGE_ROWS * rows.blocks.len() / row_count).clamp(1, BLOCKS_PER_PAGE),
+        };
+        let starts = rows.blocks.iter().copied().step_by(blocks_per_page);
         let mut first_value = 0;
         for (start, end) in starts.clone().zip(starts.clone().skip(1).chain([row_count])) {
             let present = self.present.as_ref().map(|present| present.slice(start, end - start));
@@ -153,7 +169,7 @@ impl Encoder<'_> {
             column_index: index.valid().then(|| index.build()).transpose()?,
             offset_index: Some(offsets.build()),
         };
-        Ok(Chunk { bytes: pages.written.into_inner()?.into(), summary, nulls, bounds })
+        Ok(Chunk { bytes: pages.written.into_inner()?.into(), summary, nulls, bounds, dictionary_bytes })
     }
 
     /// The values that `codes` stand for, each once, in the PLAIN encoding.

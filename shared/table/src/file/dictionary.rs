@@ -8,12 +8,17 @@ use foldhash::HashMap;
 use super::Pick;
 use super::plain::{Sources, gather};
 
-const MOST_BYTES: usize = 1 << 20;
 /// The size at which a dictionary's growth is judged.
 const TRIAL_ENTRIES: usize = 4096;
 /// Rows are first gathered in a loop without calls, this many at a time, and only then looked up.
 const STRIDE: usize = 128;
 const UNSEEN: u16 = u16::MAX;
+
+#[derive(Clone, Copy)]
+pub(super) struct Limit {
+    pub(super) entries: usize,
+    pub(super) bytes: usize,
+}
 
 pub(super) struct Dictionary {
     /// A row for each distinct value.
@@ -23,11 +28,11 @@ pub(super) struct Dictionary {
 }
 
 impl Dictionary {
-    /// `None` if the values need more than `most` entries, or are likely to.
-    pub(super) fn of(sources: &Sources, picks: &[Pick], most: u16) -> Option<Self> {
-        let most = usize::from(most).min(picks.len() / 2);
+    /// `None` if the values need more than `most`, or are likely to.
+    pub(super) fn of(sources: &Sources, picks: &[Pick], most: Limit) -> Option<Self> {
+        let most = Limit { entries: most.entries.min(picks.len() / 2).min(UNSEEN.into()), ..most };
         match sources {
-            _ if most == 0 => None,
+            _ if most.entries == 0 => None,
             Sources::Bits(_) | Sources::F32(_) | Sources::F64(_) => None,
             Sources::I32(values) => numbers(values, picks, most),
             Sources::I64(values) => numbers(values, picks, most),
@@ -37,7 +42,7 @@ impl Dictionary {
     }
 }
 
-fn numbers<T: Copy + Default + Eq + Hash>(values: &[&[T]], picks: &[Pick], most: usize) -> Option<Dictionary> {
+fn numbers<T: Copy + Default + Eq + Hash>(values: &[&[T]], picks: &[Pick], most: Limit) -> Option<Dictionary> {
     let (mut builder, mut codes) = (Builder::new(picks, most), vec![0; picks.len()]);
     let mut gathered = [T::default(); STRIDE];
     for (start, (slots, picks)) in (0..).step_by(STRIDE).zip(codes.chunks_mut(STRIDE).zip(picks.chunks(STRIDE))) {
@@ -55,7 +60,7 @@ fn numbers<T: Copy + Default + Eq + Hash>(values: &[&[T]], picks: &[Pick], most:
 }
 
 /// A batch that is coded already costs one lookup for each distinct value instead of one for each row.
-fn strings(cells: &[Cells], picks: &[Pick], most: usize) -> Option<Dictionary> {
+fn strings(cells: &[Cells], picks: &[Pick], most: Limit) -> Option<Dictionary> {
     let (mut builder, mut codes) = (Builder::new(picks, most), vec![0; picks.len()]);
     // Each batch's codes, and the new code of each of those.
     let recoding = |cells: &Cells<'_>| match cells.values {
@@ -88,7 +93,7 @@ fn strings(cells: &[Cells], picks: &[Pick], most: usize) -> Option<Dictionary> {
 
 struct Builder<'a, V> {
     picks: &'a [Pick],
-    most: usize,
+    most: Limit,
     codes: HashMap<V, u16>,
     entries: Vec<Pick>,
     bytes: usize,
@@ -97,8 +102,8 @@ struct Builder<'a, V> {
 }
 
 impl<'a, V: Eq + Hash> Builder<'a, V> {
-    fn new(picks: &'a [Pick], most: usize) -> Self {
-        let codes = HashMap::with_capacity_and_hasher(most.min(TRIAL_ENTRIES), Default::default());
+    fn new(picks: &'a [Pick], most: Limit) -> Self {
+        let codes = HashMap::with_capacity_and_hasher(most.entries.min(TRIAL_ENTRIES), Default::default());
         Self { picks, most, codes, entries: Vec::new(), bytes: 0, half_way: 0 }
     }
 
@@ -118,12 +123,12 @@ impl<'a, V: Eq + Hash> Builder<'a, V> {
             self.half_way = position;
         }
         let hopeless = count == TRIAL_ENTRIES && self.outgrows(position);
-        (count <= self.most && self.bytes <= MOST_BYTES && !hopeless).then_some(code)
+        (count <= self.most.entries && self.bytes <= self.most.bytes && !hopeless).then_some(code)
     }
 
     /// Whether new values still come as fast as at first, and at that rate would be too many.
     fn outgrows(&self, position: usize) -> bool {
         let slowing = (position - self.half_way) * 100 > self.half_way * 106;
-        !slowing && TRIAL_ENTRIES * self.picks.len() > self.most * position
+        !slowing && TRIAL_ENTRIES * self.picks.len() > self.most.entries * position
     }
 }

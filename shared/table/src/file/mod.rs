@@ -58,6 +58,8 @@ pub(crate) struct Outline {
     pub(crate) rows: u64,
     /// About the memory that merging the rows takes.
     pub(crate) weight: u64,
+    /// What reading any few of them takes besides: a part-used block, and the dictionaries.
+    pub(crate) overhead: u64,
     pub(crate) first_key: Key,
     pub(crate) last_key: Key,
     /// No row's order is below this one.

@@ -42,7 +42,8 @@ pub(crate) fn write(layout: &Layout, batches: &[RecordBatch], picks: &[Pick], fo
     let fence = |(row, weight)| Fence { key: key_at(row), row, weight };
     let fences: Vec<_> = blocks(layout, batches, picks)?.into_iter().map(fence).collect();
 
-    let rows = Rows { batches, picks, blocks: &fences.iter().map(|fence| fence.row).collect::<Vec<_>>(), form };
+    let blocks = &fences.iter().map(|fence| fence.row).collect::<Vec<_>>();
+    let rows = Rows { batches, picks, blocks, columns: layout.columns.len(), form };
     let encode = |(index, column): (usize, &erplake_model::Column)| {
         rows.encode(column, layout.key.contains(&column.name), schema.column(index))
     };
@@ -53,12 +54,14 @@ pub(crate) fn write(layout: &Layout, batches: &[RecordBatch], picks: &[Pick], fo
     let (chunks, (lowest_order, highest_order)) = (chunks?, orders?);
 
     let columns = chunks.iter().map(|chunk| (chunk.nulls, chunk.bounds.clone())).collect();
+    let overhead = (BLOCK_WEIGHT + chunks.iter().map(|chunk| chunk.dictionary_bytes).sum::<usize>()) as u64;
     let (bytes, tail) = assemble(&schema, chunks, &fences).map_err(Error::internal)?;
     let outline = Outline {
         size: bytes.len() as u64,
         tail,
         rows: picks.len() as u64,
         weight: fences.iter().map(|fence| fence.weight).sum(),
+        overhead,
         first_key: key_at(0),
         last_key: key_at(picks.len() - 1),
         lowest_order,

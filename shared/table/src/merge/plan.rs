@@ -1,13 +1,15 @@
 //! The second step: the runs' fences show where to cut the keys into ranges that each fit in memory.
 
+use std::ops::RangeInclusive;
+
 use erplake_model::{Key, KeyRange, Result};
 use rayon::prelude::*;
 
 use super::{Loaded, Run, Runs, Sorting};
 use crate::Workers;
 
-/// A range reads a dictionary and a part-used block from each run that it meets, so it should not meet more.
-const FAN_IN: usize = 64;
+/// How many runs a range may meet, since each adds its overhead to the range's time and memory.
+const FAN_IN: RangeInclusive<usize> = 8..=64;
 
 /// Ranges of even weight that together hold every key.
 pub(crate) fn plan_ranges(runs: &[Run], workers: &Workers) -> Result<Vec<KeyRange>> {
@@ -35,18 +37,23 @@ pub(crate) fn plan_ranges(runs: &[Run], workers: &Workers) -> Result<Vec<KeyRang
 }
 
 impl Sorting<'_> {
-    /// Merges neighbours in the input until no key lies within more than [`FAN_IN`] groups of runs.
+    /// Merges neighbours in the input until no key lies within too many groups of runs.
     pub(crate) fn narrow(&self, runs: Runs) -> Result<Vec<Run>> {
         let (layout, workers) = (&self.layout, self.workers);
         let mut groups = runs.0;
-        while depth(&groups) > FAN_IN {
+        loop {
+            let overhead = groups.iter().flatten().map(|run| run.file.outline.overhead).max().unwrap_or(1);
+            let fan_in = (workers.unit_bytes() / overhead as usize).clamp(*FAN_IN.start(), *FAN_IN.end());
+            if depth(&groups) <= fan_in {
+                return Ok(groups.into_iter().flatten().collect());
+            }
             let sorting = self.next_pass();
             // Merging n groups leaves n - 1 fewer, and what need not be merged is not.
-            let mut excess = groups.len() - FAN_IN;
+            let mut excess = groups.len() - fan_in;
             let mut rest = groups.into_iter();
             groups = Vec::new();
             while excess > 0 && rest.len() > 1 {
-                let count = FAN_IN.min(excess + 1).min(rest.len());
+                let count = fan_in.min(excess + 1).min(rest.len());
                 let runs: Vec<_> = rest.by_ref().take(count).flatten().collect();
                 let merged = workers.map(&plan_ranges(&runs, workers)?, |range| {
                     let (loaded, picks) = Loaded::range(&runs, range, layout)?;
@@ -57,7 +64,6 @@ impl Sorting<'_> {
             }
             groups.extend(rest);
         }
-        Ok(groups.into_iter().flatten().collect())
     }
 }
 
