@@ -1,6 +1,6 @@
 //! Arrow arrays seen as the few physical layouts that erplake's types have.
 
-use arrow::array::{Array, AsArray, GenericByteArray};
+use arrow::array::{Array, ArrayRef, AsArray, GenericByteArray};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::datatypes::{
     ByteArrayType, DataType, Date32Type, Decimal128Type, Float32Type, Float64Type, Int32Type, Int64Type, TimeUnit,
@@ -8,6 +8,11 @@ use arrow::datatypes::{
 };
 
 use crate::{Error, Result};
+
+/// The Arrow type of text that is held as a dictionary.
+pub fn coded_text() -> DataType {
+    DataType::Dictionary(Box::new(DataType::Int32), Box::new(DataType::Utf8))
+}
 
 /// One column of one batch.
 #[derive(Clone, Copy)]
@@ -54,7 +59,10 @@ impl<'a> Strings<'a> {
 }
 
 impl<'a> Cells<'a> {
-    pub const ABSENT: Self = Self { values: Values::Absent, nulls: None };
+    /// A column that the batch lacks is null in every row.
+    pub fn or_absent(array: Option<&'a ArrayRef>) -> Result<Self> {
+        array.map_or(Ok(Self { values: Values::Absent, nulls: None }), |array| Self::of(array))
+    }
 
     /// Takes an array of a [`ColumnType`](crate::ColumnType)'s Arrow type, or a dictionary of text.
     pub fn of(array: &'a dyn Array) -> Result<Self> {

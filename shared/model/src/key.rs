@@ -109,7 +109,7 @@ fn ready(cells: &Cells) -> Vec<Ready> {
 impl<'a> KeyEncoder<'a> {
     /// A column that the batch lacks is null.
     pub fn new(batch: &'a RecordBatch, names: &[String]) -> Result<Self> {
-        let cells = |name: &String| batch.column_by_name(name).map_or(Ok(Cells::ABSENT), |array| Cells::of(array));
+        let cells = |name: &String| Cells::or_absent(batch.column_by_name(name));
         let column = |name| cells(name).map(|cells| (cells, ready(&cells)));
         Ok(Self { columns: names.iter().map(column).collect::<Result<_>>()? })
     }

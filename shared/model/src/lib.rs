@@ -13,7 +13,7 @@ mod schema;
 mod types;
 
 pub use ambient::{Ambient, Clock, Ids};
-pub use cells::{Cells, Strings, Values};
+pub use cells::{Cells, Strings, Values, coded_text};
 pub use change::{Changes, Scope};
 pub use error::{Error, ErrorKind, Position, Result};
 pub use key::{Key, KeyEncoder, KeyRange};

@@ -119,14 +119,9 @@ impl Table {
         }
     }
 
-    /// `None` until the first commit, like the four that follow.
+    /// `None` until the first commit, like the three that follow.
     pub fn version(&self) -> Option<u64> {
         self.log.version
-    }
-
-    /// Differs if the table is made anew.
-    pub fn id(&self) -> Option<&str> {
-        self.log.metadata.as_ref().map(|metadata| metadata.id.as_str())
     }
 
     pub fn schema(&self) -> Option<&Schema> {

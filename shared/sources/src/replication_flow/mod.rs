@@ -128,7 +128,7 @@ impl Exporter for ReplicationFlow {
     fn judge(&self, settings: &EntityConfig, input: &Input, rows: &mut Rows) -> Result<Verdict> {
         let layout = &input.layout;
         let column = |slot: Option<usize>| rows.columns[slot?].as_ref();
-        let operations = column(layout.operation).map_or(Ok(Cells::ABSENT), |array| Cells::of(array))?;
+        let operations = Cells::or_absent(column(layout.operation))?;
         let operation = |row| if operations.is_null(row) { &[][..] } else { operations.string(row) };
         let (mut deleted, mut ignored) = (BooleanBufferBuilder::new(rows.count), Vec::new());
         deleted.append_n(rows.count, false);

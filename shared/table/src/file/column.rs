@@ -81,8 +81,7 @@ impl Rows<'_> {
 }
 
 pub(super) fn cells<'a>(batches: &'a [RecordBatch], column: &Column) -> erplake_model::Result<Vec<Cells<'a>>> {
-    let of = |batch: &'a RecordBatch| batch.column_by_name(&column.name).map_or(Ok(Cells::ABSENT), |it| Cells::of(it));
-    batches.iter().map(of).collect()
+    batches.iter().map(|batch| Cells::or_absent(batch.column_by_name(&column.name))).collect()
 }
 
 struct Encoder<'a> {

@@ -7,7 +7,7 @@ use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, Field, Schema};
 use bytes::{Buf, Bytes};
-use erplake_model::{Column, Error, KeyRange, Result};
+use erplake_model::{Column, Error, KeyRange, Result, coded_text};
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder, RowSelection, RowSelectionPolicy,
 };
@@ -58,10 +58,6 @@ fn keeping_dictionaries(metadata: ParquetMetaData) -> parquet::errors::Result<Ar
     });
     let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields.collect::<Vec<_>>())));
     ArrowReaderMetadata::try_new(Arc::new(metadata), options)
-}
-
-fn coded_text() -> DataType {
-    DataType::Dictionary(Box::new(DataType::Int32), Box::new(DataType::Utf8))
 }
 
 impl OpenFile<'_> {

@@ -81,14 +81,18 @@ pub(crate) struct Remove {
 /// The protocol tells files apart by their path and their deletion vector.
 pub(crate) type FileId = (String, Option<(String, Option<u64>)>);
 
+/// The log holds paths as URLs.
+fn decoded(path: &str) -> String {
+    percent_decode_str(path).decode_utf8_lossy().into_owned()
+}
+
 impl Add {
     pub(crate) fn id(&self) -> FileId {
         (self.stored_path(), self.deletion_vector.as_ref().map(DeletionVector::id))
     }
 
-    /// The log holds paths as URLs.
     pub(crate) fn stored_path(&self) -> String {
-        percent_decode_str(&self.path).decode_utf8_lossy().into_owned()
+        decoded(&self.path)
     }
 
     pub(crate) fn removal(&self, at: i64, data_change: bool) -> Remove {
@@ -106,8 +110,7 @@ impl Add {
 
 impl Remove {
     pub(crate) fn id(&self) -> FileId {
-        let path = percent_decode_str(&self.path).decode_utf8_lossy().into_owned();
-        (path, self.deletion_vector.as_ref().map(DeletionVector::id))
+        (decoded(&self.path), self.deletion_vector.as_ref().map(DeletionVector::id))
     }
 
     pub(crate) fn is_since(&self, milliseconds: i64) -> bool {

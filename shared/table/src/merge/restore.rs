@@ -13,7 +13,7 @@ impl<'a> RestoreCheck<'a> {
     pub(super) fn new(layout: &Layout, batches: &'a [RecordBatch]) -> Result<Self> {
         let Some(modified) = &layout.modified else { return Ok(Self(Vec::new())) };
         let columns = |batch: &'a RecordBatch| {
-            let cells = |name| batch.column_by_name(name).map_or(Ok(Cells::ABSENT), |array| Cells::of(array));
+            let cells = |name| Cells::or_absent(batch.column_by_name(name));
             Ok([cells(EPOCH)?, cells(DELIVERY)?, cells(modified)?])
         };
         batches.iter().map(columns).collect::<Result<_>>().map(Self)

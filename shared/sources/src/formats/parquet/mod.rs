@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::datatypes::{DataType, FieldRef, Schema, TimeUnit, TimestampMicrosecondType, TimestampNanosecondType};
-use erplake_model::{ColumnType, Error, ErrorKind, Position, Result};
+use erplake_model::{ColumnType, Error, ErrorKind, Position, Result, coded_text};
 use erplake_store::{Object, Store};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
@@ -187,7 +187,7 @@ fn decoded_types(footer: &ArrowReaderMetadata, group: &RowGroupMetaData, mut roo
     let decoded = |(field, chunk): (&FieldRef, &ColumnChunkMetaData)| match field.data_type() {
         DataType::Utf8 if is_all_dictionary(chunk) && dictionary_bytes(chunk) <= room => {
             room -= dictionary_bytes(chunk);
-            DataType::Dictionary(Box::new(DataType::Int32), Box::new(DataType::Utf8))
+            coded_text()
         }
         DataType::Timestamp(..) if chunk.column_type() == Type::INT96 => {
             DataType::Timestamp(TimeUnit::Microsecond, None)
