@@ -30,7 +30,7 @@ impl Display {
 
     pub(crate) fn report(&self, name: &str, report: &Report) {
         self.warn(name, &report.warnings);
-        report.refused.iter().chain(&report.unfinished).for_each(|error| self.problem(Some(name), error));
+        report.errors().for_each(|error| self.problem(Some(name), error));
         for error in report.set_aside.iter().take(LISTED_ROWS) {
             self.line(format!("warning: {name}: {}; the row is set aside.", error.summary()), error.value());
         }

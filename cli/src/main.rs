@@ -8,9 +8,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use erplake_model::config::Config;
-use erplake_model::{Ambient, Error, ErrorKind, Result};
-use erplake_pipeline::Pipeline;
+use erplake_model::{Ambient, Error, ErrorKind, Location, Result};
+use erplake_pipeline::{Overrides, Pipeline, read_config};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -21,7 +20,7 @@ const WRONG_CALL: u8 = 2;
 #[derive(Parser)]
 #[command(version)]
 struct Arguments {
-    /// The configuration file
+    /// The configuration file, on the disk or at an s3:// URL
     #[arg(long, short, global = true, value_name = "FILE", default_value = "erplake.toml")]
     config: PathBuf,
     #[command(subcommand)]
@@ -55,19 +54,18 @@ fn main() -> ExitCode {
 
 /// Whether all the work succeeded.
 fn run(arguments: Arguments) -> Result<bool> {
-    let config =
-        read_config(&arguments.config).map_err(|error| error.in_file(arguments.config.display().to_string()))?;
-    let pipeline = Pipeline::new(config, Ambient::system())?;
+    let pipeline = Pipeline::new(read_config(&config_file(&arguments.config)?)?, Ambient::system())?;
     match arguments.command {
-        Command::Sync { selection, allow_shrink } => sync::sync(&pipeline, &selection, allow_shrink),
+        Command::Sync { selection, allow_shrink } => {
+            sync::sync(&pipeline, &selection, Overrides { allow_shrink, ..Overrides::default() })
+        }
     }
 }
 
-fn read_config(path: &Path) -> Result<Config> {
-    let unreadable = |error| Error::config(format!("cannot read the configuration: {error}"));
-    // UTF-16 without a byte order mark can pass for UTF-8, but for its zeros.
-    let text = String::from_utf8(std::fs::read(path).map_err(unreadable)?).ok().filter(|text| !text.contains('\0'));
-    let text = text.ok_or_else(|| Error::config("the file is not UTF-8").advise("Save it as UTF-8"))?;
-    let path = std::path::absolute(path).map_err(unreadable)?;
-    Config::parse(&text, path.parent().unwrap_or(&path))
+fn config_file(path: &Path) -> Result<Location> {
+    let file = match path.to_str().filter(|text| text.contains("://")) {
+        Some(url) => Location::parse(url, path),
+        None => std::path::absolute(path).map(Location::Folder).map_err(Error::config),
+    };
+    file.map_err(|error| error.in_file("--config"))
 }

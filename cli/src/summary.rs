@@ -17,9 +17,7 @@ impl Summary {
     }
 
     pub(crate) fn succeeded(&self) -> bool {
-        self.0
-            .values()
-            .all(|report| report.as_ref().is_some_and(|it| it.refused.is_empty() && it.unfinished.is_empty()))
+        self.0.values().all(|report| report.as_ref().is_some_and(|it| it.errors().next().is_none()))
     }
 
     pub(crate) fn print(&self) {
@@ -47,7 +45,7 @@ fn notes(report: &Report) -> String {
     let notes = [
         counted(report.refused.len(), "file", "refused"),
         counted(report.set_aside.len(), "row", "set aside"),
-        (!report.unfinished.is_empty()).then(|| "tidying up failed".to_owned()),
+        (!report.unfinished.is_empty()).then(|| "a step after the commit failed".to_owned()),
         report.waiting.clone(),
     ];
     notes.into_iter().flatten().collect::<Vec<_>>().join("; ")

@@ -6,7 +6,7 @@ use std::thread;
 
 use erplake_model::config::Config;
 use erplake_model::{ErrorKind, Result};
-use erplake_pipeline::{Outcome, Pipeline, Task};
+use erplake_pipeline::{Overrides, Pipeline};
 
 use crate::display::Display;
 use crate::summary::Summary;
@@ -15,31 +15,40 @@ use crate::summary::Summary;
 const TASKS_AT_ONCE: usize = 16;
 
 /// Whether all the work succeeded.
-pub(crate) fn sync(pipeline: &Pipeline, selection: &[String], allow_shrink: bool) -> Result<bool> {
-    let (display, mut summary) = (Display::new(), Summary::default());
-    let mut tasks = checks(pipeline.config(), selection);
-    // All checks come first, so a wrong selection is found before anything is written.
-    while !tasks.is_empty() {
-        for (task, outcome) in handle_all(pipeline, std::mem::take(&mut tasks), &display) {
-            match outcome {
-                Ok(Outcome::Tasks(further, _)) => tasks.extend(further),
-                Ok(Outcome::Report(report)) => summary.add(subject(&task), Some(report)),
-                Err(error) if is_wrong_call(&task, &error) => return Err(error),
-                Err(_) => summary.add(subject(&task), None),
+pub(crate) fn sync(pipeline: &Pipeline, selection: &[String], overrides: Overrides) -> Result<bool> {
+    let (display, mut summary, mut tasks) = (Display::new(), Summary::default(), Vec::new());
+    // All sources are looked at first, so a wrong selection is found before anything is written.
+    let select = |(source, entities): &(String, Vec<_>)| pipeline.select(source, entities, overrides);
+    for ((source, _), found) in side_by_side(by_source(pipeline.config(), selection), select) {
+        match found {
+            Ok(found) => {
+                display.warn(&source, &found.warnings);
+                tasks.extend(found.tasks);
             }
-        }
-        for task in &mut tasks {
-            if let Task::Consolidate { allow_shrink: allowed, .. } = task {
-                *allowed |= allow_shrink;
+            Err(error) if error.kind() == ErrorKind::Config => return Err(error),
+            Err(error) => {
+                display.problem(Some(&source), &error);
+                summary.add(source, None);
             }
         }
     }
+    let outcomes = side_by_side(tasks, |task| {
+        let bar = display.bar(task.subject());
+        let outcome = pipeline.handle(task, &|stage, done, total| bar.show(stage, done, total));
+        drop(bar);
+        match &outcome {
+            Ok(report) => display.report(&task.subject(), report),
+            Err(error) => display.problem(Some(&task.subject()), error),
+        }
+        outcome.ok()
+    });
+    outcomes.into_iter().for_each(|(task, report)| summary.add(task.subject(), report));
     summary.print();
     Ok(summary.succeeded())
 }
 
-/// One check for each selected source.
-fn checks(config: &Config, selection: &[String]) -> Vec<Task> {
+/// Each selected source, with the entities that are named. None are for the whole source.
+fn by_source(config: &Config, selection: &[String]) -> Vec<(String, Vec<String>)> {
     let everything = config.sources.iter().map(|source| source.name.clone()).collect::<Vec<_>>();
     // `None` stands for the whole source.
     let mut selected: BTreeMap<&str, Vec<Option<String>>> = BTreeMap::new();
@@ -50,29 +59,18 @@ fn checks(config: &Config, selection: &[String]) -> Vec<Task> {
         };
         selected.entry(config.source(source).map_or(source, |it| &it.name)).or_default().push(entity);
     }
-    let check = |(source, entities): (&str, Vec<_>)| Task::CheckForDelta {
-        source: source.to_owned(),
-        entities: entities.into_iter().collect::<Option<_>>().unwrap_or_default(),
-    };
-    selected.into_iter().map(check).collect()
+    let named = |entities: Vec<_>| entities.into_iter().collect::<Option<_>>().unwrap_or_default();
+    selected.into_iter().map(|(source, entities)| (source.to_owned(), named(entities))).collect()
 }
 
-fn handle_all(pipeline: &Pipeline, tasks: Vec<Task>, display: &Display) -> Vec<(Task, Result<Outcome>)> {
-    let threads = TASKS_AT_ONCE.min(tasks.len());
-    let (queue, outcomes) = (Mutex::new(tasks.into_iter()), Mutex::new(Vec::new()));
+fn side_by_side<T: Send, R: Send>(items: Vec<T>, work: impl Fn(&T) -> R + Sync) -> Vec<(T, R)> {
+    let threads = TASKS_AT_ONCE.min(items.len());
+    let (queue, outcomes) = (Mutex::new(items.into_iter()), Mutex::new(Vec::new()));
     let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
     let drain = || {
-        while let Some(task) = next() {
-            let (name, bar) = (subject(&task), display.bar(subject(&task)));
-            let outcome = pipeline.handle(&task, &|stage, done, total| bar.show(stage, done, total));
-            drop(bar);
-            match &outcome {
-                Ok(Outcome::Tasks(_, warnings)) => display.warn(&name, warnings),
-                Ok(Outcome::Report(report)) => display.report(&name, report),
-                Err(error) if !is_wrong_call(&task, error) => display.problem(Some(&name), error),
-                _ => {}
-            }
-            outcomes.lock().unwrap_or_else(PoisonError::into_inner).push((task, outcome));
+        while let Some(item) = next() {
+            let outcome = work(&item);
+            outcomes.lock().unwrap_or_else(PoisonError::into_inner).push((item, outcome));
         }
     };
     thread::scope(|scope| {
@@ -80,15 +78,4 @@ fn handle_all(pipeline: &Pipeline, tasks: Vec<Task>, display: &Display) -> Vec<(
         drain();
     });
     outcomes.into_inner().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn is_wrong_call(task: &Task, error: &erplake_model::Error) -> bool {
-    matches!(task, Task::CheckForDelta { .. }) && error.kind() == ErrorKind::Config
-}
-
-fn subject(task: &Task) -> String {
-    match task {
-        Task::CheckForDelta { source, .. } => source.clone(),
-        Task::Consolidate { source, entity, .. } => format!("{source}.{entity}"),
-    }
 }

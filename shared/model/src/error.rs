@@ -22,6 +22,8 @@ pub enum ErrorKind {
     Access,
     /// Storage or the network failed. A retry can help.
     Transient,
+    /// The deadline came first. What was committed before stays.
+    OutOfTime,
     /// The table's own files are damaged, or erplake has a fault.
     Internal,
 }
@@ -113,6 +115,11 @@ impl Error {
         self.0.kind
     }
 
+    /// Whether a retry can help.
+    pub fn is_passing(&self) -> bool {
+        matches!(self.kind(), ErrorKind::Changed | ErrorKind::Transient | ErrorKind::OutOfTime)
+    }
+
     pub fn position(&self) -> Option<Position> {
         self.0.position
     }
@@ -142,7 +149,7 @@ impl fmt::Display for Error {
             ErrorKind::BadInput => (" A retry alone will not help.", Some("Mend the file; the next sync picks it up")),
             ErrorKind::Stopped | ErrorKind::Internal => (" A retry alone will not help.", None),
             ErrorKind::Access => (" A retry alone will not help.", Some("Check the location and the credentials")),
-            ErrorKind::Changed | ErrorKind::Transient => (" A retry can help.", None),
+            ErrorKind::Changed | ErrorKind::Transient | ErrorKind::OutOfTime => (" A retry can help.", None),
         };
         write!(f, "{}.{retry}", self.summary().trim_end_matches('.'))?;
         self.0.advice.as_deref().or(general_advice).map_or(Ok(()), |advice| write!(f, " {advice}."))

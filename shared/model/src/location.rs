@@ -53,6 +53,54 @@ impl Location {
         }
         Ok(Self::Bucket { cloud, bucket: bucket.to_owned(), prefix: prefix.trim_matches('/').to_owned() })
     }
+
+    /// Reads a URL, or a path that starts here.
+    pub fn resolve(&self, text: &str) -> Result<Self> {
+        let (cloud, bucket, prefix) = match self {
+            Self::Folder(base) => return Self::parse(text, base),
+            Self::Bucket { cloud, bucket, prefix } => (*cloud, bucket.clone(), prefix),
+        };
+        match Self::parse(text, &Path::new("/").join(prefix))? {
+            // A function's disk is gone when it ends, and the tables with it.
+            Self::Folder(_) if Path::new(text).has_root() => {
+                Err(Error::config("a configuration in a bucket cannot name a folder on a disk"))
+            }
+            Self::Folder(path) => {
+                let names: Vec<_> = path.iter().skip(1).map(|name| name.to_string_lossy()).collect();
+                Ok(Self::Bucket { cloud, bucket, prefix: names.join("/") })
+            }
+            url => Ok(url),
+        }
+    }
+
+    /// The location that holds this one, and this one's name in it.
+    pub fn split(&self) -> Option<(Self, String)> {
+        match self {
+            Self::Folder(path) => Some((Self::Folder(path.parent()?.into()), path.file_name()?.to_str()?.to_owned())),
+            Self::Bucket { prefix, .. } if prefix.is_empty() => None,
+            Self::Bucket { cloud, bucket, prefix } => {
+                let (folder, name) = prefix.rsplit_once('/').unwrap_or(("", prefix));
+                Some((
+                    Self::Bucket { cloud: *cloud, bucket: bucket.clone(), prefix: folder.to_owned() },
+                    name.to_owned(),
+                ))
+            }
+        }
+    }
+
+    /// The path of an object in S3, if it lies under this location.
+    pub fn path_in_s3<'a>(&self, its_bucket: &str, key: &'a str) -> Option<&'a str> {
+        match self {
+            Self::Bucket { cloud: Cloud::Aws, bucket, prefix } if bucket == its_bucket => {
+                if prefix.is_empty() {
+                    Some(key)
+                } else {
+                    key.strip_prefix(prefix)?.strip_prefix('/')
+                }
+            }
+            _ => None,
+        }
+    }
 }
 
 fn without_dots(path: &Path) -> PathBuf {
@@ -92,6 +140,16 @@ mod tests {
         assert_eq!(parse("./in/../exports/").unwrap(), "/etc/erp/exports");
         assert_eq!(parse("S3://drop/flows/").unwrap(), "s3://drop/flows");
         assert_eq!(parse("az://exports").unwrap(), "az://exports");
+    }
+
+    #[test]
+    fn paths_in_a_bucket_start_at_its_prefix_and_never_lead_to_a_disk() {
+        let base = Location::parse("s3://erp/config", Path::new("/")).unwrap();
+        let resolved = ["lake/", "../in", "..", "az://c"].map(|text| base.resolve(text).unwrap().to_string());
+        assert_eq!(resolved, ["s3://erp/config/lake", "s3://erp/in", "s3://erp", "az://c"]);
+        assert!(base.resolve("/tmp/lake").is_err());
+        let paths = [("erp", "config/a"), ("erp", "config2/a"), ("other", "config/a")];
+        assert_eq!(paths.map(|(bucket, key)| base.path_in_s3(bucket, key)), [Some("a"), None, None]);
     }
 
     #[test]

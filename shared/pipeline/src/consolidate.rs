@@ -1,101 +1,87 @@
-//! The handler of `Consolidate`: reads what is pending for one entity, and merges it into the table.
+//! The handler of a [`Consolidation`]: as many rounds as there is time for, then the catalog and the status.
 
-use std::collections::HashMap;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-
+use chrono::TimeDelta;
 use erplake_model::config::SourceConfig;
-use erplake_model::{ErrorKind, Result};
-use erplake_sources::{Intake, Pace, Part, Plan, Receipt, Settled, Source, Stored};
-use erplake_table::{Runs, Settings, Sorting, Update};
+use erplake_model::{Error, ErrorKind, Result, lake_name};
+use erplake_sources::Round;
+use erplake_table::{Settings, Table};
 
-use crate::{Pipeline, Progress, Report, Stage};
-
-/// A writer that is overtaken starts again, and mostly finds the work done.
-const ATTEMPTS: usize = 5;
+use crate::round::Job;
+use crate::select::table_names;
+use crate::status::Trace;
+use crate::{Consolidation, Pipeline, Progress, Report, Task};
 
 impl Pipeline {
-    pub(crate) fn consolidate(
+    pub(crate) fn consolidate(&self, task: &Consolidation, progress: Progress) -> Result<Report> {
+        let source = self.source_config(&task.source)?;
+        if !table_names(&task.entity).contains(&task.table) {
+            return Err(Error::config("the task's `table` is not a name of its entity"));
+        }
+        if !source.includes(&task.entity) {
+            return Ok(Report {
+                warnings: vec!["the configuration now leaves it out".to_owned()],
+                ..Report::default()
+            });
+        }
+        let started_at = self.ambient.now();
+        let mut trace = Trace { started_at, is_from_start: task.after.is_none(), input: None, next_deletion: None };
+        let mut outcome = self.rounds(source, task, &mut trace, progress);
+        let recorded = self.record(source, &task.entity, &trace, outcome.as_ref());
+        if let Ok(report) = &mut outcome {
+            report.unfinished.extend(recorded.err());
+        }
+        outcome
+    }
+
+    fn rounds(
         &self,
         source: &SourceConfig,
-        entity: &str,
-        table: &str,
-        allow_shrink: bool,
+        task: &Consolidation,
+        trace: &mut Trace,
         progress: Progress,
     ) -> Result<Report> {
-        let config = source.entity(entity);
-        let allow_shrink = allow_shrink || config.allow_shrink;
+        let config = source.entity(&task.entity);
+        let allow_shrink = task.overrides.allow_shrink || config.allow_shrink;
         let settings =
             Settings { deletion_vectors: config.deletion_vectors, retention: config.retention, allow_shrink };
-        let attempt = || self.attempt(source, entity, table, &settings, progress);
-        for _ in 1..ATTEMPTS {
-            match attempt() {
-                Err(error) if error.kind() == ErrorKind::Changed => {}
-                outcome => return outcome,
-            }
+        let job = Job { source, task, settings, progress };
+        let deletes = task.overrides.delete_deltas.unwrap_or(source.delete_deltas);
+        let mut round = Round { after: task.after.clone(), deletes, ..Round::default() };
+        if let Some(limits) = &self.limits {
+            (round.bytes, round.most_bytes) = (limits.round_bytes, limits.most_bytes);
         }
-        attempt()
+
+        let (mut report, mut table, mut rest) = self.round(&job, &round, trace).map_err(needs_more_time)?;
+        report.unfinished = report.unfinished.into_iter().map(needs_more_time).collect();
+        let mut rounds = 1;
+        while rest.is_some() && self.has_time_for((self.ambient.now() - trace.started_at) * 2 / rounds) {
+            round.after.clone_from(&rest);
+            // Whatever the failure is, the next invocation meets it with all of its time.
+            let Ok((mut later, later_table, later_rest)) = self.round(&job, &round, trace) else { break };
+            later.unfinished.retain(|error| error.kind() != ErrorKind::OutOfTime);
+            report.absorb(later);
+            (table, rest, rounds) = (later_table, later_rest, rounds + 1);
+        }
+        report.further.extend(rest.map(|mark| Task::Consolidate(Consolidation { after: Some(mark), ..task.clone() })));
+        report.unfinished.extend(self.catalogue(source, &table).err());
+        Ok(report)
     }
 
-    fn attempt(
-        &self,
-        config: &SourceConfig,
-        entity: &str,
-        table: &str,
-        settings: &Settings,
-        progress: Progress,
-    ) -> Result<Report> {
-        let source = self.source(config)?;
-        let (mut table, owner) = self.open_table(config, entity, table)?;
-        let stored = table.schema().zip(table.cursor()).map(|(schema, cursor)| Stored { schema, cursor });
-        let pace = Pace { unit_bytes: self.workers.unit_bytes(), workers: self.workers.count() };
-        let Some(plan) = source.plan(entity, stored, pace)? else {
-            return Ok(Report { rows: table.rows(), ..Report::default() });
-        };
-        let (intake, runs) = self.read(&*source, plan, progress)?;
-        let Intake { schema, scopes, unique, cursor, refused, set_aside, waiting, warnings, .. } = intake;
-        let mut report = Report { refused, set_aside, waiting, warnings, ..Report::default() };
-
-        if let Some(schema) = schema {
-            let update = Update { owner, schema, runs, scopes, unique, cursor: cursor.clone() };
-            let merging = |done, total| progress(Stage::Merging, done, total);
-            report.counts = table.merge(update, settings, &self.workers, &merging)?;
-            report.unfinished.extend(source.acknowledge(entity, &cursor).err());
-            // Whoever has overtaken the upkeep does it.
-            let upkeep = table.maintain(settings, &self.workers).err();
-            report.unfinished.extend(upkeep.filter(|error| error.kind() != ErrorKind::Changed));
-        }
-        Ok(Report { rows: table.rows(), ..report })
+    fn has_time_for(&self, work: TimeDelta) -> bool {
+        self.limits.as_ref().is_none_or(|limits| self.ambient.now() + work < limits.deadline)
     }
 
-    /// Sorts the plan's parts into runs, until the source has settled which of them count.
-    fn read(&self, source: &dyn Source, mut plan: Plan, progress: Progress) -> Result<(Intake, Runs)> {
-        let mut read: HashMap<Part, (Receipt, Runs)> = HashMap::new();
-        loop {
-            let (schema, parts) = (plan.schema.clone(), plan.parts.clone());
-            if let Some(schema) = &schema {
-                let unread: Vec<_> = parts.iter().filter(|part| !read.contains_key(part)).collect();
-                let (done, total) = (AtomicU64::new(0), unread.iter().map(|part| part.bytes()).sum());
-                let sorting = Sorting::new(schema, &self.workers);
-                read.extend(self.workers.map(&unread, |&part| {
-                    progress(Stage::Reading, done.load(Relaxed), total);
-                    let mut sorter = sorting.sorter();
-                    let receipt = source.read(&plan, part, &mut |changes| sorter.push(changes))?;
-                    let runs = sorter.finish()?;
-                    progress(Stage::Reading, done.fetch_add(part.bytes(), Relaxed) + part.bytes(), total);
-                    Ok((part.clone(), (receipt, runs)))
-                })?);
-            }
-            let results: Vec<_> = parts.iter().filter_map(|part| read.get(part)).collect();
-            match source.settle(plan, &results.iter().map(|(receipt, _)| receipt.clone()).collect::<Vec<_>>())? {
-                Settled::Done(intake) => {
-                    let runs = intake.accepted.iter().map(|&index| results[index].1.clone()).collect();
-                    return Ok((intake, runs));
-                }
-                Settled::Again(next) => plan = next,
-            }
-            if plan.schema != schema {
-                read.clear();
-            }
-        }
+    fn catalogue(&self, source: &SourceConfig, table: &Table) -> Result<()> {
+        let (Some(database), Some(schema)) = (&self.config.glue_database, table.schema()) else { return Ok(()) };
+        erplake_outputs::register_in_glue(database, &lake_name(&source.name), &table.location(), schema)
+    }
+}
+
+/// What does not fit into the first round of an invocation will not fit into the next one's.
+fn needs_more_time(error: Error) -> Error {
+    match error.kind() {
+        ErrorKind::OutOfTime => Error::stopped("one commit takes longer than the function may run")
+            .advise("Give the function more memory, lower ERPLAKE_ROUND_SIZE, or run `erplake sync` on a machine"),
+        _ => error,
     }
 }

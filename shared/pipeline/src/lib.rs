@@ -4,20 +4,39 @@
 //! what queue carries them.
 
 mod check;
+mod config_file;
 mod consolidate;
+mod manifest;
 mod owner;
+mod round;
+mod select;
+mod status;
 mod task;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
+pub use check::Check;
+use chrono::{DateTime, Utc};
+pub use config_file::read_config;
 use erplake_model::config::{Config, SourceConfig};
 use erplake_model::{Ambient, Error, Location, Result};
 use erplake_sources::Source;
 use erplake_store::Store;
 pub use erplake_table::Counts;
 use erplake_table::Workers;
-pub use task::{Outcome, Progress, Report, Stage, Task};
+pub use task::{Consolidation, Found, Overrides, Progress, Report, Stage, Task};
+
+/// What a process that may not run for long can take on. It hands on the rest as further tasks.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// No step starts later. A step takes seconds.
+    pub deadline: DateTime<Utc>,
+    /// The input for one commit, as it is when decoded.
+    pub round_bytes: u64,
+    /// What the disk can take of a file or a snapshot, which cannot be divided.
+    pub most_bytes: u64,
+}
 
 /// What the handlers of one process share.
 pub struct Pipeline {
@@ -25,6 +44,7 @@ pub struct Pipeline {
     ambient: Ambient,
     lake: Store,
     workers: Workers,
+    limits: Option<Limits>,
     /// Opened when first needed, so that one source's missing credentials hold up no other.
     sources: Mutex<BTreeMap<String, Arc<dyn Source>>>,
 }
@@ -35,19 +55,21 @@ impl Pipeline {
             Workers::expect_remote_storage();
         }
         let (lake, workers) = (Store::open(&config.lake, &config.lake_access)?, Workers::within(config.memory));
-        Ok(Self { config, ambient, lake, workers, sources: Mutex::default() })
+        Ok(Self { config, ambient, lake, workers, limits: None, sources: Mutex::default() })
+    }
+
+    pub fn within(self, limits: Limits) -> Self {
+        let workers = self.workers.until(limits.deadline, Arc::clone(&self.ambient.clock));
+        Self { workers, limits: Some(limits), ..self }
     }
 
     pub fn config(&self) -> &Config {
         &self.config
     }
 
-    pub fn handle(&self, task: &Task, progress: Progress) -> Result<Outcome> {
+    pub fn handle(&self, task: &Task, progress: Progress) -> Result<Report> {
         match task {
-            Task::CheckForDelta { source, entities } => self.check(source, entities),
-            Task::Consolidate { source, entity, table, allow_shrink } => self
-                .consolidate(self.source_config(source)?, entity, table, *allow_shrink, progress)
-                .map(Outcome::Report),
+            Task::Consolidate(task) => self.consolidate(task, progress),
         }
     }
 
@@ -59,8 +81,8 @@ impl Pipeline {
     }
 
     fn source(&self, config: &SourceConfig) -> Result<Arc<dyn Source>> {
-        let mut sources = self.sources.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(source) = sources.get(&config.name) {
+        let sources = || self.sources.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(source) = sources().get(&config.name) {
             return Ok(Arc::clone(source));
         }
         if let Location::Folder(folder) = &config.location
@@ -71,7 +93,7 @@ impl Pipeline {
         }
         let store = Store::open(&config.location, &config.access)?;
         let source = erplake_sources::open(config, store, self.ambient.clone())?.into();
-        Ok(Arc::clone(sources.entry(config.name.clone()).or_insert(source)))
+        Ok(Arc::clone(sources().entry(config.name.clone()).or_insert(source)))
     }
 
     fn table_store(&self, source: &SourceConfig, table: &str) -> Store {

@@ -1,12 +1,13 @@
 //! Which table is an entity's. A table remembers its entity and source, so that it never takes in another's rows.
 
 use erplake_model::config::{SourceConfig, SourceKind};
-use erplake_model::{Error, Location, Result, lake_name, suffixed};
+use erplake_model::{Error, Location, Result};
 use erplake_table::Table;
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 
 use crate::Pipeline;
+use crate::select::table_names;
 
 #[derive(Serialize, Deserialize)]
 struct Owner {
@@ -50,7 +51,7 @@ impl Pipeline {
             let table = Table::open(self.table_store(source, name), self.ambient.clone())?;
             Ok::<_, Error>((Owner::of(&table)?, table))
         };
-        let (plain, fallback) = (lake_name(entity), suffixed(&lake_name(entity), entity));
+        let [plain, fallback] = table_names(entity);
         let is_own = |owner: &Option<Owner>| owner.as_ref().is_some_and(|owner| owner.entity == entity);
         let mut found = open(preferred)?;
         if !is_own(&found.0) {

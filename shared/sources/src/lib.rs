@@ -9,11 +9,14 @@ mod formats;
 mod replication_flow;
 mod values;
 
+use std::collections::BTreeSet;
+
+use chrono::{DateTime, Utc};
 use erplake_model::config::{SourceConfig, SourceKind};
-use erplake_model::{Ambient, Changes, Error, Result, Schema, Scope};
+use erplake_model::{Ambient, Changes, Error, Fingerprint, Result, Schema, Scope};
 use erplake_store::Store;
 use files::FileSource;
-pub use files::{Part, Plan, Receipt};
+pub use files::{Mark, Part, Plan, Receipt, Round};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -21,7 +24,7 @@ use serde_json::value::RawValue;
 pub fn open(config: &SourceConfig, store: Store, ambient: Ambient) -> Result<Box<dyn Source>> {
     let exporter: Box<dyn files::Exporter> = match config.kind {
         SourceKind::Bc2adls => Box::new(bc2adls::Bc2adls::new(store.clone())),
-        SourceKind::SapReplicationFlow => Box::new(replication_flow::ReplicationFlow::new(store.clone(), config)),
+        SourceKind::SapReplicationFlow => Box::new(replication_flow::ReplicationFlow::new(store.clone())),
     };
     Ok(Box::new(FileSource { exporter, config: config.clone(), store, ambient }))
 }
@@ -33,8 +36,14 @@ pub trait Source: Send + Sync {
     /// A warning about exports that belong to no entity.
     fn strays(&self) -> Option<String>;
 
-    /// What there is to read. `None` if the entity has neither a schema yet nor anything to report.
-    fn plan(&self, entity: &str, stored: Option<Stored<'_>>, pace: Pace) -> Result<Option<Plan>>;
+    /// For each entity, what its next plan's fingerprint would be. It takes a few requests, however many they are.
+    fn fingerprints(&self, entities: &[&str]) -> Result<Vec<Fingerprint>>;
+
+    /// The indexes of the entities to which an object at one of the paths can bring work.
+    fn concerned(&self, entities: &[&str], paths: &[&str]) -> Result<BTreeSet<usize>>;
+
+    /// What there is to read in this round.
+    fn plan(&self, entity: &str, stored: Option<Stored<'_>>, pace: Pace, round: &Round) -> Result<Plan>;
 
     /// Gives the part's changes to `sink` in the order of the input. Bad input is not an error: the receipt notes it.
     fn read(&self, plan: &Plan, part: &Part, sink: &mut dyn FnMut(Changes) -> Result<()>) -> Result<Receipt>;
@@ -42,8 +51,16 @@ pub trait Source: Send + Sync {
     /// Decides what counts, from a receipt for each of the plan's parts.
     fn settle(&self, plan: Plan, receipts: &[Receipt]) -> Result<Settled>;
 
-    /// Lets go of the input that a committed cursor covers, as far as the configuration asks for it.
-    fn acknowledge(&self, entity: &str, cursor: &RawValue) -> Result<()>;
+    /// Deletes the input that a committed cursor covers. Call it only after a round that `deletes`.
+    fn acknowledge(&self, entity: &str, cursor: &RawValue) -> Result<Deleted>;
+}
+
+#[derive(Default)]
+pub struct Deleted {
+    /// What the entity's fingerprint has lost.
+    pub fingerprint: Fingerprint,
+    /// When the next of the files that stay may go.
+    pub next: Option<DateTime<Utc>>,
 }
 
 /// What the entity's table holds of its last commit.
@@ -88,4 +105,8 @@ pub struct Intake {
     pub waiting: Option<String>,
     /// What was passed over, and may be a mistake.
     pub warnings: Vec<String>,
+    /// When the oldest of the accepted inputs was written.
+    pub oldest: Option<DateTime<Utc>>,
+    /// Where the next round starts, if this one has left any input for it.
+    pub rest: Option<Mark>,
 }

@@ -19,6 +19,7 @@ pub(crate) trait Backend: Send + Sync {
     fn read(&self, key: &str, etag: &str, range: Range<u64>) -> Result<Bytes>;
     /// May include keys up to `after`, which is only there to save work.
     fn list(&self, folder: &str, after: Option<&str>) -> Result<Vec<Object>>;
+    fn files(&self, folder: &str) -> Result<Vec<Object>>;
     fn folders(&self, folder: &str) -> Result<Vec<String>>;
     fn put(&self, key: &str, bytes: Bytes) -> Result<()>;
     fn create(&self, key: &str, bytes: Bytes) -> Result<Creation>;

@@ -12,8 +12,8 @@ use crate::backend::{changed, gone, too_short};
 
 const MISSING_BUCKET_CODES: [&str; 3] = ["NoSuchBucket", "ContainerNotFound", "FilesystemNotFound"];
 /// Codes that come with a status of 200 or 400, or with none, although a retry can help.
-const PASSING_CODES: [&str; 5] =
-    ["InternalError", "RequestTimeout", "ServiceUnavailable", "SlowDown", "ThrottlingException"];
+const PASSING_CODES: [&str; 6] =
+    ["InternalError", "RequestThrottled", "RequestTimeout", "ServiceUnavailable", "SlowDown", "ThrottlingException"];
 const LONGEST_CODE: usize = 64;
 
 pub(crate) fn failure(error: object_store::Error) -> Error {
@@ -37,6 +37,12 @@ pub(crate) fn failure(error: object_store::Error) -> Error {
         }
         _ => Error::new(ErrorKind::Transient, cause),
     }
+}
+
+/// Whether the same request may succeed in a moment.
+pub(crate) fn may_pass(status: StatusCode, body: &str) -> bool {
+    matches!(status.as_u16(), 408 | 429 | 500 | 502..=504)
+        || !status.is_success() && error_code(body).is_some_and(|code| PASSING_CODES.contains(&code))
 }
 
 /// What a reply other than success means.
@@ -102,9 +108,11 @@ fn reply(error: &object_store::Error) -> Option<(StatusCode, String)> {
 }
 
 /// The code in an XML error, an AWS JSON error or an OAuth error, if it is one plain word.
-fn error_code(body: &str) -> Option<&str> {
+pub(crate) fn error_code(body: &str) -> Option<&str> {
     ["<Code>", "\"__type\"", "\"error\""].into_iter().find_map(|mark| {
         let code = body.split_once(mark)?.1.trim_start_matches([':', ' ', '"']).split(['<', '"']).next()?;
+        // SQS puts a namespace in front.
+        let code = code.rsplit('#').next()?;
         let is_word = code.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_');
         (is_word && code.len() <= LONGEST_CODE).then_some(code)
     })

@@ -44,6 +44,17 @@ impl Folder {
         Ok(metadata.is_file().then_some((file, metadata)))
     }
 
+    fn names(&self, folder: &str, wanted: fn(&Path) -> bool) -> Result<Vec<String>> {
+        let mut names = Vec::new();
+        for entry in present(fs::read_dir(self.path(folder)))?.into_iter().flatten() {
+            let entry = entry.map_err(failure)?;
+            if wanted(&entry.path()) {
+                names.push(entry.file_name().to_string_lossy().into_owned());
+            }
+        }
+        Ok(names)
+    }
+
     /// Visits the files under `path`, through symbolic links. `wanted` sees name and key first, to save system calls.
     fn walk(
         path: &Path,
@@ -131,15 +142,13 @@ impl Backend for Folder {
         Ok(objects)
     }
 
+    fn files(&self, folder: &str) -> Result<Vec<Object>> {
+        let names = self.names(folder, Path::is_file)?.into_iter().filter(|name| !name.starts_with(UNFINISHED));
+        names.filter_map(|name| self.head(&join(folder, &name)).transpose()).collect()
+    }
+
     fn folders(&self, folder: &str) -> Result<Vec<String>> {
-        let mut names = Vec::new();
-        for entry in present(fs::read_dir(self.path(folder)))?.into_iter().flatten() {
-            let entry = entry.map_err(failure)?;
-            if entry.path().is_dir() {
-                names.push(entry.file_name().to_string_lossy().into_owned());
-            }
-        }
-        Ok(names)
+        self.names(folder, Path::is_dir)
     }
 
     fn put(&self, key: &str, bytes: Bytes) -> Result<()> {

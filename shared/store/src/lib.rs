@@ -1,4 +1,4 @@
-//! Folders and cloud object stores behind one blocking interface.
+//! Folders and cloud object stores behind one blocking interface, and calls to AWS under the same credentials.
 
 mod backend;
 mod cloud;
@@ -7,4 +7,5 @@ mod folder;
 mod objects;
 mod store;
 
+pub use cloud::{AwsService, Refusal, secret_text};
 pub use store::{Creation, Object, Store};

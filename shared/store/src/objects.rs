@@ -7,7 +7,7 @@ use bytes::Bytes;
 use erplake_model::{Error, ErrorKind, Result};
 use futures::{StreamExt, TryStreamExt, stream};
 use object_store::path::Path;
-use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, coalesce_ranges};
+use object_store::{GetOptions, ListResult, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, coalesce_ranges};
 
 use crate::backend::{Backend, changed, join, too_short};
 use crate::cloud::Remote;
@@ -33,6 +33,10 @@ impl Objects {
             Some(remote) => remote.runtime.block_on(work),
             None => futures::executor::block_on(work),
         }
+    }
+
+    fn children(&self, folder: &str) -> Result<ListResult> {
+        self.wait(self.inner.list_with_delimiter(Some(&path(folder)?))).map_err(bucket_failure)
     }
 
     fn meta(&self, key: &str) -> Result<Option<ObjectMeta>> {
@@ -85,9 +89,12 @@ impl Backend for Objects {
         self.wait(listing.map_ok(object).try_collect()).map_err(bucket_failure)
     }
 
+    fn files(&self, folder: &str) -> Result<Vec<Object>> {
+        Ok(self.children(folder)?.objects.into_iter().map(object).collect())
+    }
+
     fn folders(&self, folder: &str) -> Result<Vec<String>> {
-        let listing = self.wait(self.inner.list_with_delimiter(Some(&path(folder)?))).map_err(bucket_failure)?;
-        Ok(listing.common_prefixes.iter().filter_map(Path::filename).map(str::to_owned).collect())
+        Ok(self.children(folder)?.common_prefixes.iter().filter_map(Path::filename).map(str::to_owned).collect())
     }
 
     fn put(&self, key: &str, bytes: Bytes) -> Result<()> {

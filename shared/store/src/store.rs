@@ -133,6 +133,12 @@ impl Store {
         Ok(objects)
     }
 
+    /// The objects directly in `folder`, in no particular order.
+    pub fn files(&self, folder: &str) -> Result<Vec<Object>> {
+        let listed = self.at(folder, |key| self.backend.files(key))?;
+        Ok(listed.into_iter().filter_map(|object| self.relative(object)).collect())
+    }
+
     /// The sorted names of the direct sub-folders.
     pub fn folders(&self, folder: &str) -> Result<Vec<String>> {
         let mut names = self.at(folder, |key| self.backend.folders(key))?;

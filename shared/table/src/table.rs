@@ -119,6 +119,11 @@ impl Table {
         }
     }
 
+    /// Its path or URL.
+    pub fn location(&self) -> String {
+        self.store.describe("")
+    }
+
     /// `None` until the first commit, like the three that follow.
     pub fn version(&self) -> Option<u64> {
         self.log.version

@@ -6,7 +6,8 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread;
 
 use bytes::Bytes;
-use erplake_model::Result;
+use chrono::{DateTime, Utc};
+use erplake_model::{Clock, Error, ErrorKind, Result};
 
 const LARGEST_UNIT: usize = 64 << 20;
 /// A worker holds its input, the keys and their order, and its output, and the allocator holds some more.
@@ -22,6 +23,7 @@ pub struct Workers {
     idle: Mutex<usize>,
     freed: Condvar,
     spare_bytes: Arc<AtomicUsize>,
+    deadline: Option<(DateTime<Utc>, Clock)>,
 }
 
 impl Workers {
@@ -40,7 +42,12 @@ impl Workers {
 
     pub fn new(count: usize, unit_bytes: usize, spare_bytes: usize) -> Self {
         let spare_bytes = Arc::new(AtomicUsize::new(spare_bytes));
-        Self { count, unit_bytes, idle: Mutex::new(count), freed: Condvar::new(), spare_bytes }
+        Self { count, unit_bytes, idle: Mutex::new(count), freed: Condvar::new(), spare_bytes, deadline: None }
+    }
+
+    /// From `deadline` on, they start no item and fail with `OutOfTime`.
+    pub fn until(self, deadline: DateTime<Utc>, clock: Clock) -> Self {
+        Self { deadline: Some((deadline, clock)), ..self }
     }
 
     pub fn count(&self) -> usize {
@@ -61,7 +68,9 @@ impl Workers {
             while next.load(Relaxed) < items.len() {
                 let _turn = self.take_turn();
                 let index = next.fetch_add(1, Relaxed);
-                let Some(result) = items.get(index).map(&work) else { return };
+                let Some(result) = items.get(index).map(|item| self.ensure_time().and_then(|()| work(item))) else {
+                    return;
+                };
                 if result.is_err() {
                     next.store(items.len(), Relaxed);
                 }
@@ -77,6 +86,13 @@ impl Workers {
         let mut results = results.into_inner().unwrap_or_else(PoisonError::into_inner);
         results.sort_by_key(|(index, _)| *index);
         results.into_iter().map(|(_, result)| result).collect()
+    }
+
+    fn ensure_time(&self) -> Result<()> {
+        match &self.deadline {
+            Some((deadline, clock)) if clock() >= *deadline => Err(Error::new(ErrorKind::OutOfTime, "the time is up")),
+            _ => Ok(()),
+        }
     }
 
     fn take_turn(&self) -> Turn<'_> {

@@ -5,13 +5,11 @@ mod source;
 #[cfg(test)]
 mod tests;
 
-use std::path::Path;
-
 use bytesize::ByteSize;
 use section::Section;
 pub use source::{Archived, EntityConfig, SourceConfig, SourceKind};
 
-use crate::{Access, Location, Result, lake_name};
+use crate::{Access, Cloud, Location, Result, lake_name};
 
 const DEFAULT_MEMORY: ByteSize = ByteSize::gib(1);
 const LEAST_MEMORY: ByteSize = ByteSize::mib(128);
@@ -22,16 +20,19 @@ pub struct Config {
     pub lake_access: Access,
     /// The bytes of memory that a process plans for.
     pub memory: u64,
+    /// The Glue database in which every table is registered.
+    pub glue_database: Option<String>,
     pub sources: Vec<SourceConfig>,
 }
 
 impl Config {
-    /// `folder` is the absolute path at which relative ones start.
-    pub fn parse(text: &str, folder: &Path) -> Result<Self> {
+    /// Relative locations start at `folder`.
+    pub fn parse(text: &str, folder: &Location) -> Result<Self> {
         let mut root = Section::root(text)?;
         let lake = location(&mut root, "lake", folder)?;
         let lake_access = access(&mut root)?;
         let memory = root.take("memory")?.unwrap_or(DEFAULT_MEMORY);
+        let glue_database: Option<String> = root.take("glue_database")?;
         let mut defaults = EntityConfig::default();
         defaults.read_shared(&mut root)?;
         let sections = root.children("sources")?;
@@ -40,6 +41,14 @@ impl Config {
         let lake = lake.ok_or_else(|| root.error("lake", "missing; it names the folder or URL for the tables"))?;
         if memory < LEAST_MEMORY {
             return Err(root.error("memory", format!("must be at least \"{LEAST_MEMORY}\"")));
+        }
+        if let Some(name) = &glue_database {
+            if name.is_empty() || !name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_' | b'-')) {
+                return Err(root.error("glue_database", "a database's name has only a-z, 0-9, `_` and `-`"));
+            }
+            if !matches!(lake, Location::Bucket { cloud: Cloud::Aws, .. }) {
+                return Err(root.error("glue_database", "Athena reads only S3, and `lake` is not there"));
+            }
         }
         if sections.is_empty() {
             return Err(root.error("sources", "missing; add a [sources.NAME] table"));
@@ -53,7 +62,7 @@ impl Config {
             }
             sources.push(SourceConfig::read(name, section, &defaults, folder)?);
         }
-        Ok(Self { lake, lake_access, memory: memory.as_u64(), sources })
+        Ok(Self { lake, lake_access, memory: memory.as_u64(), glue_database, sources })
     }
 
     pub fn source(&self, name: &str) -> Option<&SourceConfig> {
@@ -61,9 +70,9 @@ impl Config {
     }
 }
 
-fn location(section: &mut Section, key: &'static str, folder: &Path) -> Result<Option<Location>> {
+fn location(section: &mut Section, key: &'static str, folder: &Location) -> Result<Option<Location>> {
     let text: Option<String> = section.take(key)?;
-    text.map(|text| Location::parse(&text, folder)).transpose().map_err(|error| section.error(key, error.summary()))
+    text.map(|text| folder.resolve(&text)).transpose().map_err(|error| section.error(key, error.summary()))
 }
 
 fn access(section: &mut Section) -> Result<Access> {

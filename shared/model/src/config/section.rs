@@ -8,7 +8,7 @@ use crate::{Error, Result};
 
 /// Where the keys belong that are not known at every level.
 const HOMES: [(&[&str], &str); 6] = [
-    (&["lake", "memory", "sources"], "at the top of the file, before any table"),
+    (&["lake", "memory", "glue_database", "sources"], "at the top of the file, before any table"),
     (&["account", "secret"], "at the top of the file or on a source"),
     (
         &["type", "location", "moved_from", "delete_deltas", "delete_after", "include", "exclude", "entities"],

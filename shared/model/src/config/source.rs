@@ -1,7 +1,6 @@
 //! The settings of a source and of its entities.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 use std::time::Duration;
 
 use globset::{Glob, GlobMatcher};
@@ -9,7 +8,7 @@ use humantime_serde::Serde as Human;
 use serde::{Deserialize, Serialize};
 
 use super::{Section, access, location, nearest};
-use crate::{Access, ColumnType, Location, Naming, Result, lake_name};
+use crate::{Access, ColumnType, Location, Naming, Result, Schedule, lake_name};
 
 const HOUR: Duration = Duration::from_hours(1);
 const DAY: Duration = Duration::from_hours(24);
@@ -40,8 +39,9 @@ pub struct SourceConfig {
     pub access: Access,
     /// Where the same exports were before.
     pub moved_from: Option<Location>,
-    /// How long a consumed change file must be unchanged before it is deleted; `None` keeps it.
-    pub delete_after: Option<Duration>,
+    pub delete_deltas: bool,
+    /// How long a consumed change file must be unchanged before it is deleted.
+    pub delete_after: Duration,
     include: Option<Vec<GlobMatcher>>,
     exclude: Vec<GlobMatcher>,
     defaults: EntityConfig,
@@ -49,8 +49,10 @@ pub struct SourceConfig {
 }
 
 /// An entity's settings, with those of its source and of the whole file filled in.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct EntityConfig {
+    /// When the functions sync it; `None` for as soon as there is input.
+    pub schedule: Option<Schedule>,
     pub deletion_vectors: bool,
     pub names: Naming,
     /// How long replaced files stay for readers.
@@ -66,6 +68,7 @@ pub struct EntityConfig {
 impl Default for EntityConfig {
     fn default() -> Self {
         Self {
+            schedule: None,
             deletion_vectors: true,
             names: Naming::default(),
             retention: 7 * DAY,
@@ -80,7 +83,7 @@ impl Default for EntityConfig {
 }
 
 impl SourceConfig {
-    pub(super) fn read(name: String, mut section: Section, defaults: &EntityConfig, folder: &Path) -> Result<Self> {
+    pub(super) fn read(name: String, mut section: Section, defaults: &EntityConfig, folder: &Location) -> Result<Self> {
         let kind = section.take("type")?;
         let (found_at, moved_from) =
             (location(&mut section, "location", folder)?, location(&mut section, "moved_from", folder)?);
@@ -104,16 +107,27 @@ impl SourceConfig {
         if delete_after.is_some() && delete_deltas.is_none() {
             return Err(section.error("delete_after", "has no effect without `delete_deltas = true`"));
         }
-        let quiet_period = delete_after.unwrap_or(match (kind, &location) {
+        let delete_after = delete_after.unwrap_or(match (kind, &location) {
             // It appends to files that it has already published.
             (SourceKind::Bc2adls, _) => DAY,
             // A file shows while it is still being copied in, which an object does not.
             (_, Location::Folder(_)) => HOUR,
             (_, Location::Bucket { .. }) => Duration::ZERO,
         });
-        let delete_after = (delete_deltas == Some(true)).then_some(quiet_period);
-        let exclude = exclude.unwrap_or_default();
-        Ok(Self { name, kind, location, access, moved_from, delete_after, include, exclude, defaults, entities })
+        let (delete_deltas, exclude) = (delete_deltas.unwrap_or_default(), exclude.unwrap_or_default());
+        Ok(Self {
+            name,
+            kind,
+            location,
+            access,
+            moved_from,
+            delete_deltas,
+            delete_after,
+            include,
+            exclude,
+            defaults,
+            entities,
+        })
     }
 
     pub fn is_called(&self, name: &str) -> bool {
@@ -145,6 +159,7 @@ impl SourceConfig {
 impl EntityConfig {
     /// Reads the settings that may stand at the top of the file, on a source and on an entity.
     pub(super) fn read_shared(&mut self, section: &mut Section) -> Result<()> {
+        section.update("schedule", &mut self.schedule)?;
         section.update("deletion_vectors", &mut self.deletion_vectors)?;
         section.update("names", &mut self.names)?;
         section.update("allow_shrink", &mut self.allow_shrink)?;

@@ -3,8 +3,12 @@ use crate::Naming;
 
 const SOURCE: &str = "[sources.bc]\ntype = 'bc2adls'\nlocation = 'in'\n";
 
+fn folder() -> Location {
+    Location::Folder("/erp".into())
+}
+
 fn parse(top: &str, rest: &str) -> Result<Config> {
-    Config::parse(&format!("lake = 'lake'\n{top}\n{SOURCE}{rest}"), Path::new("/erp"))
+    Config::parse(&format!("lake = 'lake'\n{top}\n{SOURCE}{rest}"), &folder())
 }
 
 fn complaint(top: &str, rest: &str) -> String {
@@ -56,7 +60,7 @@ fn values_out_of_range_are_refused_by_key() {
 #[test]
 fn a_file_saved_on_windows_reads_the_same() {
     let text = format!("\u{feff}lake = 'lake'\n{SOURCE}").replace('\n', "\r\n");
-    assert_eq!(Config::parse(&text, Path::new("/erp")).unwrap().sources.len(), 1);
+    assert_eq!(Config::parse(&text, &folder()).unwrap().sources.len(), 1);
 }
 
 #[test]
@@ -71,6 +75,20 @@ fn settings_that_cannot_be_meant_are_refused() {
     assert!(complaint("", "[sources.bc.entities.MAKT]\n[sources.bc.entities.makt]").contains("are one entity"));
     assert!(complaint("", "delete_after = '1h'").contains("without `delete_deltas = true`"));
     assert!(complaint("", "[sources.x]\ntype = 'bc2adls'\nlocation = ''").contains("`sources.x.location`: empty"));
-    let without_lake = Config::parse(&format!("lake = ''\n{SOURCE}"), Path::new("/erp"));
+    let without_lake = Config::parse(&format!("lake = ''\n{SOURCE}"), &folder());
     assert!(without_lake.unwrap_err().to_string().contains("`lake`: empty"));
+}
+
+#[test]
+fn an_entitys_schedule_outranks_its_sources() {
+    let config = parse("", "schedule = '1h'\n[sources.bc.entities.Item]\nschedule = '0 2 * * * Asia/Tokyo'").unwrap();
+    assert_eq!(config.sources[0].entity("Other").schedule, "1h".parse().ok());
+    assert_eq!(config.sources[0].entity("Item").schedule, "0 2 * * * Asia/Tokyo".parse().ok());
+    assert!(complaint("", "schedule = 'often'").starts_with("`sources.bc.schedule`: a schedule is an interval"));
+}
+
+#[test]
+fn glue_needs_a_lake_in_s3_and_a_name_that_it_keeps() {
+    assert!(complaint("glue_database = 'erp'", "").contains("`lake` is not there"));
+    assert!(complaint("glue_database = 'My ERP'", "").contains("only a-z"));
 }

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use crate::formats::skip_encoding_mark;
 
 /// The exporter writes the first name, and its guide gives the second.
-const NAMES: [&str; 2] = ["deltas.manifest.cdm.json", "deltas.cdm.manifest.json"];
+pub(super) const NAMES: [&str; 2] = ["deltas.manifest.cdm.json", "deltas.cdm.manifest.json"];
 pub(super) const EXPORT_SCHEMA: &str = "Run \"Export schema\" in Business Central";
 
 /// Where an entity's files are.

@@ -13,7 +13,7 @@ use erplake_model::{Error, Position, Result, Schema};
 use erplake_store::{Object, Store};
 use manifest::Places;
 
-use crate::files::{Draft, Exporter, Input, Layout, Load, Survey, Verdict, visible_extension};
+use crate::files::{Draft, Exporter, Home, Input, Layout, Load, Survey, Verdict, visible_extension};
 use crate::formats::csv::{Dialect, Escape, Opening, SEPARATORS};
 use crate::formats::{Header, Rows};
 
@@ -41,22 +41,6 @@ impl Bc2adls {
         self.known().get(entity).cloned().ok_or_else(|| Error::config(format!("the manifest has no entity {entity}")))
     }
 
-    /// The files directly in `folder` that have one of the extensions, and the paths of the other visible ones.
-    fn files(&self, folder: &str, extensions: &[&str]) -> Result<(Vec<Object>, Vec<String>)> {
-        let (mut files, mut others) = (Vec::new(), Vec::new());
-        for object in self.store.list(folder)? {
-            let name = object.path.get(folder.len() + 1..).unwrap_or_default();
-            match visible_extension(name) {
-                Some(extension) if extensions.contains(&extension.as_str()) && !name.contains('/') => {
-                    files.push(object)
-                }
-                Some(_) => others.push(object.path),
-                None => {}
-            }
-        }
-        Ok((files, others))
-    }
-
     fn header(&self, object: &Object, dialect: Dialect) -> Result<Header> {
         if object.path.to_ascii_lowercase().ends_with(".parquet") {
             return Header::of_parquet(&self.store, object);
@@ -76,6 +60,24 @@ impl Bc2adls {
     }
 }
 
+/// The files directly in `folder` that have one of the extensions, and the paths of the other visible ones.
+fn sort_out(listed: Vec<Object>, folder: &str, extensions: &[&str]) -> (Vec<Object>, Vec<String>) {
+    let (mut files, mut others) = (Vec::new(), Vec::new());
+    for object in listed {
+        let name = object.path.get(folder.len() + 1..).unwrap_or_default();
+        match visible_extension(name) {
+            Some(extension) if extensions.contains(&extension.as_str()) && !name.contains('/') => files.push(object),
+            Some(_) => others.push(object.path),
+            None => {}
+        }
+    }
+    (files, others)
+}
+
+fn history_folder(entity: &str) -> String {
+    format!("data/{entity}")
+}
+
 impl Exporter for Bc2adls {
     fn entities(&self) -> Result<Vec<String>> {
         let entities = manifest::entities(&self.store)?;
@@ -92,16 +94,23 @@ impl Exporter for Bc2adls {
         folders.filter(|folder| !known.values().any(|places| places.deltas == *folder)).collect()
     }
 
+    fn home(&self, entity: &str) -> Result<Home> {
+        let Places { schema_file, deltas } = self.places(entity)?;
+        let hints = manifest::NAMES.map(str::to_owned).into_iter().chain([history_folder(entity)]).collect();
+        Ok(Home { folder: deltas, description: Some(schema_file), hints })
+    }
+
     fn survey(
         &self,
         entity: &str,
         settings: &EntityConfig,
         stored: Option<&Schema>,
+        listed: Vec<Object>,
         survey: &mut Survey,
     ) -> Result<Draft> {
         let Places { schema_file, deltas } = self.places(entity)?;
+        let (deltas, mut others) = sort_out(listed, &deltas, &["csv"]);
         // The exporter writes the schema before the data, so reading them the other way round misses no column.
-        let (deltas, mut others) = self.files(&deltas, &["csv"])?;
         let columns = Columns::new(manifest::attributes(&self.store, entity, &schema_file)?);
         let columns = columns.map_err(|error| error.in_file(self.store.describe(&schema_file)))?;
         let draft = columns.draft(settings, stored)?;
@@ -117,10 +126,10 @@ impl Exporter for Bc2adls {
         };
 
         if survey.findings.ledger.load.is_none() {
-            let folder = format!("data/{entity}");
-            let (history, beside_history) = self.files(&folder, &["parquet", "csv"])?;
+            let folder = history_folder(entity);
+            let (history, beside_history) = sort_out(self.store.list(&folder)?, &folder, &["parquet", "csv"]);
             others.extend(beside_history);
-            let load = Load { id: folder.clone(), folder: folder + "/", is_snapshot: false, has_failed: false };
+            let load = Load { id: folder.clone(), folder: folder + "/", is_snapshot: false, is_incomplete: false };
             survey.findings.load = Some(load);
             let history = survey.see(history)?;
             // Rank 0 puts what Synapse has consolidated below every delta.
@@ -143,6 +152,6 @@ impl Exporter for Bc2adls {
     }
 
     fn disposable(&self, entity: &str) -> Result<Vec<Object>> {
-        Ok(self.files(&self.places(entity)?.deltas, &["csv"])?.0)
+        self.store.list(&self.places(entity)?.deltas)
     }
 }

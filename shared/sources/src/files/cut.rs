@@ -40,7 +40,7 @@ pub(super) fn cut(inputs: &[Input], pace: Pace) -> Vec<Vec<Piece>> {
     parts
 }
 
-fn weight(input: &Input) -> u64 {
+pub(super) fn weight(input: &Input) -> u64 {
     match &input.format {
         Format::Parquet(groups) => groups.iter().map(|group| group.weight).fold(1, u64::saturating_add),
         Format::Csv(_) | Format::JsonLines => input.object.size - input.consumed.bytes,

@@ -20,6 +20,9 @@ pub(crate) struct Ledger {
     last_rank: i64,
     /// Identifies this epoch's first load, once all of it has been consumed.
     pub load: Option<String>,
+    /// erplake has been asked to delete consumed files, so their absence tells nothing about the exporter.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub deletes_files: bool,
     pub files: BTreeMap<String, Entry>,
 }
 
@@ -61,7 +64,7 @@ pub(crate) enum Sighting {
 
 impl Default for Ledger {
     fn default() -> Self {
-        Self { version: VERSION, epoch: 0, last_rank: 0, load: None, files: BTreeMap::new() }
+        Self { version: VERSION, epoch: 0, last_rank: 0, load: None, deletes_files: false, files: BTreeMap::new() }
     }
 }
 

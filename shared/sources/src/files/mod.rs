@@ -2,29 +2,34 @@
 
 mod cut;
 mod input;
+mod inventory;
 mod ledger;
 mod plan;
 mod read;
+mod round;
 mod settle;
 mod survey;
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use arrow::array::ArrayRef;
 use arrow::buffer::BooleanBuffer;
 use erplake_model::config::{EntityConfig, SourceConfig};
-use erplake_model::{Ambient, Changes, Result, Schema};
+use erplake_model::{Ambient, Changes, Fingerprint, Result, Schema};
 use erplake_store::{Object, Store};
 pub(crate) use input::{Input, Layout, Slot, Target};
+pub(crate) use inventory::Home;
 pub(crate) use ledger::{Ledger, Sighting};
 pub(crate) use plan::Draft;
 pub use plan::{Part, Plan};
 pub use read::Receipt;
+pub use round::{Mark, Round};
 use serde_json::value::RawValue;
 pub(crate) use survey::{Load, Survey};
 
 use crate::formats::Rows;
-use crate::{Pace, Settled, Source, Stored};
+use crate::{Deleted, Pace, Settled, Source, Stored};
 
 /// An empty file is most likely one whose writer has yet to fill it.
 const EMPTY_FILES_STAY: Duration = Duration::from_hours(24);
@@ -37,12 +42,15 @@ pub(crate) trait Exporter: Send + Sync {
         Vec::new()
     }
 
-    /// Shows the entity's files to `survey` and opens those that may be read now.
+    fn home(&self, entity: &str) -> Result<Home>;
+
+    /// Shows the entity's files to `survey` and opens those that may be read now. `listed` is its home's folder.
     fn survey(
         &self,
         entity: &str,
         settings: &EntityConfig,
         stored: Option<&Schema>,
+        listed: Vec<Object>,
         survey: &mut Survey,
     ) -> Result<Draft>;
 
@@ -79,12 +87,22 @@ impl Source for FileSource {
         passed_over(&self.store, "folder", &folders, "the manifest lists no such entity")
     }
 
-    fn plan(&self, entity: &str, stored: Option<Stored<'_>>, pace: Pace) -> Result<Option<Plan>> {
-        let ledger = stored.map(|stored| Ledger::parse(stored.cursor)).transpose()?.unwrap_or_default();
-        let mut survey = Survey::new(&self.store, ledger);
+    fn fingerprints(&self, entities: &[&str]) -> Result<Vec<Fingerprint>> {
+        self.fingerprint_all(entities)
+    }
+
+    fn concerned(&self, entities: &[&str], paths: &[&str]) -> Result<BTreeSet<usize>> {
+        self.concerned_by(entities, paths)
+    }
+
+    fn plan(&self, entity: &str, stored: Option<Stored<'_>>, pace: Pace, round: &Round) -> Result<Plan> {
+        let mut ledger = stored.map(|stored| Ledger::parse(stored.cursor)).transpose()?.unwrap_or_default();
+        ledger.deletes_files |= round.deletes;
+        let (listed, fingerprint) = self.inventory(entity)?;
+        let mut survey = Survey::new(&self.store, ledger, round);
         let schema = stored.map(|stored| stored.schema);
-        let draft = self.exporter.survey(entity, self.config.entity(entity), schema, &mut survey)?;
-        Plan::new(entity, stored.map(|stored| stored.cursor.to_owned()), draft, survey.finish(), pace)
+        let draft = self.exporter.survey(entity, self.config.entity(entity), schema, listed, &mut survey)?;
+        Plan::new(entity, stored.map(|stored| stored.cursor.to_owned()), draft, survey.finish(), pace, fingerprint)
     }
 
     fn read(&self, plan: &Plan, part: &Part, sink: &mut dyn FnMut(Changes) -> Result<()>) -> Result<Receipt> {
@@ -95,19 +113,21 @@ impl Source for FileSource {
         settle::settle(self, plan, receipts)
     }
 
-    fn acknowledge(&self, entity: &str, cursor: &RawValue) -> Result<()> {
-        let Some(quiet_period) = self.config.delete_after else { return Ok(()) };
-        let (ledger, now) = (Ledger::parse(cursor)?, self.ambient.now());
+    fn acknowledge(&self, entity: &str, cursor: &RawValue) -> Result<Deleted> {
+        let (ledger, now, mut deleted) = (Ledger::parse(cursor)?, self.ambient.now(), Deleted::default());
         for object in self.exporter.disposable(entity)? {
             let Some(entry) = ledger.files.get(&object.path).filter(|entry| entry.covers(&object)) else { continue };
             let may_be_read_again = entry.provisional && ledger.load.is_some();
             let kept_for = if may_be_read_again { self.config.entity(entity).retention } else { Default::default() };
-            let quiet_period = if object.size == 0 { quiet_period.max(EMPTY_FILES_STAY) } else { quiet_period };
-            if (now - object.modified).to_std().unwrap_or_default() >= quiet_period.max(kept_for) {
-                self.store.delete_unchanged(&object)?;
+            let quiet_period = if object.size == 0 { EMPTY_FILES_STAY } else { Default::default() };
+            let stays = self.config.delete_after.max(quiet_period).max(kept_for);
+            if (now - object.modified).to_std().unwrap_or_default() < stays {
+                deleted.next = deleted.next.into_iter().chain([object.modified + stays]).min();
+            } else if self.store.delete_unchanged(&object)? {
+                deleted.fingerprint = deleted.fingerprint + inventory::fingerprint(&object);
             }
         }
-        Ok(())
+        Ok(deleted)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use erplake_model::{Error, Result, Roles, Schema};
+use erplake_model::{Error, Fingerprint, Result, Roles, Schema};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -18,6 +18,8 @@ pub struct Plan {
     /// The stored schema, with room for what the parts hold. `None` only while there are no parts either.
     pub schema: Option<Schema>,
     pub parts: Vec<Part>,
+    /// Of all the input that was listed, whether or not it is read.
+    pub fingerprint: Fingerprint,
     pub(super) entity: String,
     pub(super) pace: Pace,
     pub(super) stored_cursor: Option<Box<RawValue>>,
@@ -103,15 +105,12 @@ impl Plan {
         draft: Draft,
         findings: Findings,
         pace: Pace,
-    ) -> Result<Option<Self>> {
+        fingerprint: Fingerprint,
+    ) -> Result<Self> {
         let schema = draft.complete(&findings.inputs)?;
-        if schema.is_none() && findings.refused.is_empty() && findings.waiting.is_none() && findings.warnings.is_empty()
-        {
-            return Ok(None);
-        }
         let part = |pieces| Part { pieces, epoch: findings.ledger.epoch, schema_revision: 0 };
         let parts = schema.iter().flat_map(|_| cut(&findings.inputs, pace)).map(part).collect();
         let (draft, findings) = (Box::new(draft), Box::new(findings));
-        Ok(Some(Self { schema, parts, entity: entity.to_owned(), pace, stored_cursor, draft, findings }))
+        Ok(Self { schema, parts, fingerprint, entity: entity.to_owned(), pace, stored_cursor, draft, findings })
     }
 }

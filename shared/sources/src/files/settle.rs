@@ -119,12 +119,13 @@ fn intake(
 ) -> Result<Intake> {
     let Plan { schema, entity, stored_cursor, draft, findings, .. } = plan;
     let (mut ledger, mut set_aside, mut scopes) = (findings.ledger, Vec::new(), Vec::new());
+    let oldest = consumed.iter().map(|(input, ..)| findings.inputs[*input].object.modified).min();
     for (input, prefix, bad_rows) in consumed {
         let path = &findings.inputs[input].object.path;
         set_aside.extend(bad_rows.into_iter().map(|error| error.in_file(source.store.describe(path))));
         ledger.files.entry(path.clone()).or_default().consumed = Some(prefix);
     }
-    if let Some(load) = findings.load.filter(|load| !load.has_failed) {
+    if let Some(load) = findings.load.filter(|load| !load.is_incomplete) {
         if load.is_snapshot && ledger.epoch > 0 {
             scopes.push(Scope::reload(KeyRange::default(), ledger.epoch)?);
         }
@@ -138,7 +139,19 @@ fn intake(
             ledger.to_cursor()?
         }
     };
-    let (refused, waiting, mut warnings) = (findings.refused, findings.waiting, findings.warnings);
+    let (refused, waiting, mut warnings, rest) = (findings.refused, findings.waiting, findings.warnings, findings.rest);
     warnings.extend(schema.as_ref().and_then(|schema| draft.unmatched_types(schema)));
-    Ok(Intake { schema, accepted, scopes, unique: draft.unique, cursor, refused, set_aside, waiting, warnings })
+    Ok(Intake {
+        schema,
+        accepted,
+        scopes,
+        unique: draft.unique,
+        cursor,
+        refused,
+        set_aside,
+        waiting,
+        warnings,
+        oldest,
+        rest,
+    })
 }

@@ -8,17 +8,22 @@ use erplake_model::{Error, ErrorKind, Result};
 use erplake_store::{Object, Store};
 use serde::{Deserialize, Serialize};
 
-use super::{Input, Layout, Ledger, Sighting, passed_over};
+use super::cut::weight;
+use super::round::{Room, Turn};
+use super::{Input, Layout, Ledger, Mark, Round, Sighting, passed_over};
 use crate::formats::{Format, Header};
 
 /// Opening a file is mostly waiting for the store, so many are opened at once.
 const MOST_THREADS: usize = 16;
 const LEAST_FILES_PER_THREAD: usize = 8;
+/// No more files than this are opened before it is clear that the round has room for them.
+const OPENED_AT_ONCE: usize = 4 * MOST_THREADS * LEAST_FILES_PER_THREAD;
 
 pub(crate) struct Survey<'a> {
     store: &'a Store,
     pub findings: Findings,
     unseen: BTreeSet<String>,
+    room: Room<'a>,
 }
 
 /// All that is known of the files, apart from their rows.
@@ -27,13 +32,14 @@ pub(crate) struct Findings {
     pub ledger: Ledger,
     pub waiting: Option<String>,
     pub warnings: Vec<String>,
-    /// The first load that the ledger gets if none of its files fails.
+    /// The first load that the ledger gets if none of its files is left out.
     pub load: Option<Load>,
     /// In the order of their ranks.
     pub(super) inputs: Vec<Input>,
     pub(super) refused: Vec<Error>,
     /// The files in the ledger that were not listed, sorted.
     pub(super) absent: Vec<String>,
+    pub(super) rest: Option<Mark>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -43,13 +49,13 @@ pub(crate) struct Load {
     pub folder: String,
     /// It is a snapshot: until all of it can be applied, nothing is, and then it replaces earlier epochs.
     pub is_snapshot: bool,
-    pub has_failed: bool,
+    pub is_incomplete: bool,
 }
 
 impl<'a> Survey<'a> {
-    pub(super) fn new(store: &'a Store, ledger: Ledger) -> Self {
+    pub(super) fn new(store: &'a Store, ledger: Ledger, round: &'a Round) -> Self {
         let unseen = ledger.files.keys().cloned().collect();
-        Self { store, findings: Findings { ledger, ..Findings::default() }, unseen }
+        Self { store, findings: Findings { ledger, ..Findings::default() }, unseen, room: Room::new(round) }
     }
 
     /// Gives each new delivery its rank, whether or not it is opened.
@@ -67,21 +73,40 @@ impl<'a> Survey<'a> {
         Ok(sightings)
     }
 
-    /// Makes an input of each file with unread bytes, or refuses it.
+    /// Makes an input of each file with unread bytes that the round has room for, or refuses it.
     pub(crate) fn open(
         &mut self,
         sightings: &[(Object, Sighting)],
         describe: impl Fn(&Object) -> Result<(Header, Layout)> + Sync,
     ) -> Result<()> {
         let is_unread = |sighting| !matches!(sighting, Sighting::Consumed | Sighting::Unknown);
-        let unread: Vec<_> = sightings.iter().filter(|(_, it)| is_unread(*it)).map(|(object, _)| object).collect();
-        for (object, described) in unread.iter().zip(describe_all(&unread, &describe)?) {
-            match described {
-                Ok((header, layout)) => self.findings.add(object, header, layout),
-                Err(error) => self.findings.fail(self.store, object, error)?,
+        let unread = sightings.iter().filter(|(_, it)| is_unread(*it)).map(|(object, _)| object);
+        let mut unread: Vec<_> = unread.map(|object| (self.findings.turn(object), object)).collect();
+        unread.sort_by(|a, b| a.0.cmp(&b.0));
+        for some in unread.chunks(OPENED_AT_ONCE) {
+            let some: Vec<_> = some.iter().filter(|(turn, object)| self.admits(turn, object)).collect();
+            let objects: Vec<_> = some.iter().map(|(_, object)| *object).collect();
+            for ((turn, object), described) in some.into_iter().zip(describe_all(&objects, &describe)?) {
+                if !self.admits(turn, object) {
+                    continue;
+                }
+                let input = described.map(|(header, layout)| self.findings.input(object, header, layout));
+                let taken = self.room.take(turn, input.as_ref().map_or(0, weight));
+                match taken.and(input) {
+                    Ok(input) => self.findings.inputs.push(input),
+                    Err(error) => self.findings.fail(self.store, object, error)?,
+                }
             }
         }
         Ok(())
+    }
+
+    fn admits(&mut self, turn: &Turn, object: &Object) -> bool {
+        let is_admitted = self.room.admits(turn);
+        if !is_admitted {
+            self.findings.leave_out_of_load(object);
+        }
+        is_admitted
     }
 
     /// Warns of files that lie among the entity's, but are not read.
@@ -92,6 +117,7 @@ impl<'a> Survey<'a> {
     pub(super) fn finish(mut self) -> Findings {
         self.findings.absent = self.unseen.into_iter().collect();
         self.findings.inputs.sort_by_key(|input| input.rank);
+        self.findings.rest = self.room.rest();
         self.findings.hold_back();
         self.findings
     }
@@ -111,14 +137,24 @@ fn describe_all<T: Send>(objects: &[&Object], describe: &(impl Fn(&Object) -> T 
 }
 
 impl Findings {
-    fn add(&mut self, object: &Object, header: Header, layout: Layout) {
+    fn turn(&self, object: &Object) -> Turn {
+        match &self.load {
+            Some(load) if load.is_snapshot && object.path.starts_with(&load.folder) => Turn::WithSnapshot,
+            _ => {
+                let rank = self.ledger.files.get(&object.path).map_or(0, |entry| entry.rank);
+                Turn::At(Mark { rank, path: object.path.clone() })
+            }
+        }
+    }
+
+    fn input(&mut self, object: &Object, header: Header, layout: Layout) -> Input {
         let entry = self.ledger.files.entry(object.path.clone()).or_default();
         // Parquet is only ever read whole.
         let consumed =
             entry.consumed.clone().filter(|_| !matches!(header.format, Format::Parquet(_))).unwrap_or_default();
         let (first_row, lines_before) = (header.bytes, header.lines).max((consumed.bytes, consumed.lines));
         let same_layout = self.inputs.last().map(|last| &last.layout).filter(|last| ***last == layout);
-        self.inputs.push(Input {
+        Input {
             object: object.clone(),
             layout: same_layout.cloned().unwrap_or_else(|| Arc::new(layout)),
             format: header.format,
@@ -127,7 +163,7 @@ impl Findings {
             first_row,
             lines_before,
             left_out: false,
-        });
+        }
     }
 
     /// Refuses a bad file and defers one that is changing. Any other error is not about the file, and is passed on.
@@ -139,16 +175,21 @@ impl Findings {
             ErrorKind::Changed => self.waiting = Some(format!("{file} changed while it was read")),
             _ => return Err(error.in_file(file)),
         }
-        if let Some(load) = &mut self.load {
-            load.has_failed |= object.path.starts_with(&load.folder);
-        }
+        self.leave_out_of_load(object);
         Ok(())
+    }
+
+    fn leave_out_of_load(&mut self, object: &Object) {
+        if let Some(load) = &mut self.load {
+            load.is_incomplete |= object.path.starts_with(&load.folder);
+        }
     }
 
     /// Leaves everything out if a snapshot lacks a file.
     pub(super) fn hold_back(&mut self) {
-        if self.load.as_ref().is_some_and(|load| load.is_snapshot && load.has_failed) {
+        if self.load.as_ref().is_some_and(|load| load.is_snapshot && load.is_incomplete) {
             self.inputs.iter_mut().for_each(|input| input.left_out = true);
+            self.rest = None;
             self.waiting
                 .get_or_insert_with(|| "the first load is held back until all its parts can be read".to_owned());
         }

@@ -32,8 +32,8 @@ enum Meaning {
     Mixed(String),
 }
 
-/// Gives the parts that may be read now. `deletes_deltas` says that consumed deltas do not stay to be read again.
-pub(super) fn follow(listing: &Listing, deletes_deltas: bool, survey: &mut Survey) -> Result<Vec<(Object, Sighting)>> {
+/// Gives the parts that may be read now.
+pub(super) fn follow(listing: &Listing, survey: &mut Survey) -> Result<Vec<(Object, Sighting)>> {
     let mut parts = survey.see(listing.parts.clone())?;
     let (ledger, waiting) = (&mut survey.findings.ledger, &mut survey.findings.waiting);
     let Some(marker) = &listing.marker else {
@@ -52,8 +52,8 @@ pub(super) fn follow(listing: &Listing, deletes_deltas: bool, survey: &mut Surve
             return Ok(Vec::new());
         }
         let follows_deltas_alone = ledger.epoch == 0 && ledger.files.values().any(|entry| entry.consumed.is_some());
-        let may_restart = ledger.load.is_some() || follows_deltas_alone && !deletes_deltas;
-        match may_restart.then(|| meaning(ledger, &listing.initial, &parts, deletes_deltas)) {
+        let may_restart = ledger.load.is_some() || follows_deltas_alone && !ledger.deletes_files;
+        match may_restart.then(|| meaning(ledger, &listing.initial, &parts)) {
             Some(Meaning::Restart) => restart(ledger, &listing.initial, &mut parts),
             Some(Meaning::Mixed(new_part)) => return Err(mixed_loads(&new_part)),
             // The parts of a new load may yet follow their marker.
@@ -71,7 +71,7 @@ pub(super) fn follow(listing: &Listing, deletes_deltas: bool, survey: &mut Surve
             Some(same_load) => *same_load = id,
             None => {
                 survey.findings.load =
-                    Some(Load { id, folder: listing.initial.clone(), is_snapshot: true, has_failed: false })
+                    Some(Load { id, folder: listing.initial.clone(), is_snapshot: true, is_incomplete: false })
             }
         }
     }
@@ -87,7 +87,7 @@ fn provisionally(ledger: &mut Ledger, parts: Vec<(Object, Sighting)>) -> Vec<(Ob
     parts
 }
 
-fn meaning(ledger: &Ledger, initial: &str, parts: &[(Object, Sighting)], deletes_deltas: bool) -> Meaning {
+fn meaning(ledger: &Ledger, initial: &str, parts: &[(Object, Sighting)]) -> Meaning {
     let is_old = |sighting: &Sighting| matches!(sighting, Sighting::Consumed | Sighting::Grown);
     let load = || parts.iter().filter(|(object, _)| object.path.starts_with(initial));
     let on_record = || ledger.files.iter().filter(|(_, entry)| entry.consumed.is_some() && !entry.provisional);
@@ -95,7 +95,7 @@ fn meaning(ledger: &Ledger, initial: &str, parts: &[(Object, Sighting)], deletes
         // An empty load would empty the table, so it takes old deltas that only a restart can have removed.
         return if parts.iter().any(|(object, sighting)| is_old(sighting) && !is_provisional(ledger, object)) {
             Meaning::SameLoad
-        } else if !deletes_deltas && on_record().any(|(path, _)| !path.starts_with(initial)) {
+        } else if !ledger.deletes_files && on_record().any(|(path, _)| !path.starts_with(initial)) {
             Meaning::Restart
         } else {
             Meaning::Unclear

@@ -9,14 +9,14 @@ use std::sync::Arc;
 
 use arrow::array::{Array, AsArray, BooleanBufferBuilder, Decimal128Array};
 use arrow::datatypes::Decimal128Type;
-use erplake_model::config::{Archived, EntityConfig, SourceConfig};
+use erplake_model::config::{Archived, EntityConfig};
 use erplake_model::{Cells, ColumnType, Error, ErrorKind, Result, Roles, Schema};
 use erplake_store::{Object, Store};
 use load::Listing;
 use metadata::Metadata;
 use part::{Expected, OPERATION_TYPE, SEQUENCE_NUMBER, TIMESTAMP};
 
-use crate::files::{Draft, Exporter, Input, Sighting, Survey, Verdict, visible_extension};
+use crate::files::{Draft, Exporter, Home, Input, Sighting, Survey, Verdict, visible_extension};
 use crate::formats::Rows;
 
 /// Null in a first load, and 0 in a delta that has no sequence number: every delta outranks the load.
@@ -28,17 +28,16 @@ const FORMATS: [&str; 5] = ["parquet", "csv", "json", "jsonl", "ndjson"];
 
 pub(crate) struct ReplicationFlow {
     store: Store,
-    deletes_deltas: bool,
 }
 
 impl ReplicationFlow {
-    pub(crate) fn new(store: Store, config: &SourceConfig) -> Self {
-        Self { store, deletes_deltas: config.delete_after.is_some() }
+    pub(crate) fn new(store: Store) -> Self {
+        Self { store }
     }
 
-    fn list(&self, entity: &str) -> Result<Listing> {
+    fn sort_out(entity: &str, listed: Vec<Object>) -> Listing {
         let mut listing = Listing { initial: format!("{entity}/initial/"), ..Listing::default() };
-        for object in self.store.list(entity)? {
+        for object in listed {
             let path = object.path.get(entity.len() + 1..).unwrap_or_default();
             listing.has_initial |= path.starts_with("initial/");
             if path == "initial/_SUCCESS" {
@@ -51,7 +50,7 @@ impl ReplicationFlow {
                 listing.others.push(object.path);
             }
         }
-        Ok(listing)
+        listing
     }
 
     /// The configuration's key, else the metadata's, else the table's.
@@ -91,18 +90,23 @@ impl Exporter for ReplicationFlow {
         Ok(self.store.folders("")?.into_iter().filter(|name| !name.starts_with('.')).collect())
     }
 
+    fn home(&self, entity: &str) -> Result<Home> {
+        Ok(Home { folder: entity.to_owned(), description: None, hints: Vec::new() })
+    }
+
     fn survey(
         &self,
         entity: &str,
         settings: &EntityConfig,
         stored: Option<&Schema>,
+        listed: Vec<Object>,
         survey: &mut Survey,
     ) -> Result<Draft> {
         let schema =
             Schema::resume(stored, settings.names, &[(SEQUENCE, SEQUENCE_TYPE), (WRITTEN_AT, ColumnType::Timestamp)])?;
-        let listing = self.list(entity)?;
+        let listing = Self::sort_out(entity, listed);
         survey.pass_over(&listing.others, "parts lie in ENTITY/initial/ or ENTITY/delta/ under `location`");
-        let parts = load::follow(&listing, self.deletes_deltas, survey)?;
+        let parts = load::follow(&listing, survey)?;
         let mut metadata = BTreeMap::new();
         for (object, _) in parts.iter().filter(|(_, sighting)| *sighting != Sighting::Consumed) {
             let folder = folder_of(object);

@@ -106,5 +106,5 @@ fn a_newer_cursor_is_refused() {
     let mut rig = Rig::bc("");
     rig.sync();
     rig.stored.as_mut().unwrap().1 = RawValue::from_string(r#"{"version": 2}"#.into()).unwrap();
-    assert_eq!(rig.source().plan(ENTITY, rig.stored(), rig.pace).err().unwrap().kind(), ErrorKind::Stopped);
+    assert_eq!(rig.source().plan(ENTITY, rig.stored(), rig.pace, &rig.round).err().unwrap().kind(), ErrorKind::Stopped);
 }

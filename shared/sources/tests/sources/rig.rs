@@ -7,8 +7,8 @@ use std::time::{Duration, SystemTime};
 
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use erplake_model::config::Config;
-use erplake_model::{Access, Ambient, Changes, Schema};
-use erplake_sources::{Intake, Pace, Settled, Source, Stored};
+use erplake_model::{Access, Ambient, Changes, Location, Schema};
+use erplake_sources::{Intake, Pace, Round, Settled, Source, Stored};
 use erplake_store::Store;
 use serde_json::value::RawValue;
 use tempfile::TempDir;
@@ -21,6 +21,7 @@ pub(crate) struct Rig {
     config: Config,
     pub stored: Option<(Schema, Box<RawValue>)>,
     pub pace: Pace,
+    pub round: Round,
     /// In seconds. Each write takes one.
     pub now: u64,
 }
@@ -36,8 +37,9 @@ impl Rig {
     pub(crate) fn new(kind: &str, settings: &str) -> Self {
         let folder = TempDir::new().unwrap();
         let toml = format!("lake = \"lake\"\n[sources.erp]\ntype = \"{kind}\"\nlocation = \"in\"\n{settings}");
-        let config = Config::parse(&toml, folder.path()).unwrap();
-        Self { folder, config, stored: None, pace: Pace { unit_bytes: 32 << 20, workers: 2 }, now: 1000 * DAY }
+        let config = Config::parse(&toml, &Location::Folder(folder.path().into())).unwrap();
+        let round = Round { deletes: config.sources[0].delete_deltas, ..Round::default() };
+        Self { folder, config, stored: None, round, pace: Pace { unit_bytes: 32 << 20, workers: 2 }, now: 1000 * DAY }
     }
 
     /// An entity with the columns of [`bc_file`].
@@ -89,7 +91,7 @@ impl Rig {
     /// `meanwhile` runs between planning and reading.
     pub(crate) fn sync_with(&mut self, meanwhile: impl FnOnce(&mut Self)) -> Synced {
         let source = self.source();
-        let mut plan = source.plan(ENTITY, self.stored(), self.pace).unwrap().unwrap();
+        let mut plan = source.plan(ENTITY, self.stored(), self.pace, &self.round).unwrap();
         meanwhile(self);
         let (mut read, mut rounds) = (HashMap::new(), 0);
         let (intake, parts) = loop {
@@ -115,7 +117,9 @@ impl Rig {
         let changes = intake.accepted.iter().flat_map(|&index| read[&parts[index]].1.clone()).collect();
         let is_idle = parts.is_empty() && self.stored().is_some_and(|it| it.cursor.get() == intake.cursor.get());
         self.stored = intake.schema.clone().map(|schema| (schema, intake.cursor.clone()));
-        source.acknowledge(ENTITY, &intake.cursor).unwrap();
+        if self.round.deletes {
+            source.acknowledge(ENTITY, &intake.cursor).unwrap();
+        }
         Synced { intake, changes, rounds, is_idle }
     }
 }

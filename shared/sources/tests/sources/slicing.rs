@@ -52,7 +52,7 @@ fn a_large_file_is_shared_among_the_workers_and_read_across_windows() {
     let (long, short) = ("l".repeat(5 << 20), "s".repeat(1000));
     let names = [vec![&short[..]; 5000], vec![&long], vec![&short; 100]].concat();
     rig.write(FILE, bc_file(&names));
-    assert_eq!(rig.source().plan(ENTITY, None, rig.pace).unwrap().unwrap().parts.len(), 2);
+    assert_eq!(rig.source().plan(ENTITY, None, rig.pace, &rig.round).unwrap().parts.len(), 2);
     assert!(rig.sync().rows(&["name_1"]) == names);
     rig.write(FILE, bc_file(&[&names[..], &["more"]].concat()));
     assert_eq!(rig.sync().rows(&["name_1"]), ["more"]);

@@ -7,20 +7,26 @@ mod google;
 mod listing;
 mod s3;
 mod secret;
+mod service;
 mod transport;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
 
 use erplake_model::{Access, Cloud, Error, Result};
 use tokio::runtime::Runtime;
 
 pub(crate) use self::delete::ConditionalDelete;
 use self::secret::Secret;
+pub use self::secret::secret_text;
+pub use self::service::{AwsService, Refusal};
 use crate::objects::Objects;
 
 /// The threads only move bytes; signing and parsing happen on the caller's.
 const MOST_NETWORK_THREADS: usize = 4;
+/// A function's process can live for hours, and must notice a rotated secret.
+const KEPT_FOR: Duration = Duration::from_mins(5);
 
 /// What a bucket has that a store in memory does not.
 pub(crate) struct Remote {
@@ -63,8 +69,8 @@ fn environment(prefix: &str) -> BTreeMap<String, String> {
         .collect()
 }
 
-/// Values that are made once in a process. A failure is not kept, so the next call tries again.
-struct Memo<K, V>(Mutex<BTreeMap<K, Arc<V>>>);
+/// Values that are kept for a while once they are made. A failure is not kept, so the next call tries again.
+struct Memo<K, V>(Mutex<BTreeMap<K, (Arc<V>, Instant)>>);
 
 impl<K: Ord, V> Memo<K, V> {
     const fn new() -> Self {
@@ -73,9 +79,11 @@ impl<K: Ord, V> Memo<K, V> {
 
     fn get_or_make(&self, key: K, make: impl FnOnce() -> Result<V>) -> Result<Arc<V>> {
         let mut values = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(value) = values.get(&key) {
+        if let Some((value, _)) = values.get(&key).filter(|(_, made)| made.elapsed() < KEPT_FOR) {
             return Ok(Arc::clone(value));
         }
-        Ok(Arc::clone(values.entry(key).or_insert(Arc::new(make()?))))
+        let value = Arc::new(make()?);
+        values.insert(key, (Arc::clone(&value), Instant::now()));
+        Ok(value)
     }
 }

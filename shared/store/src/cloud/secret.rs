@@ -1,18 +1,24 @@
-//! Options for a cloud, kept as a JSON object in AWS Secrets Manager.
+//! Secrets in AWS Secrets Manager: any text, or the options for a cloud as a JSON object.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use erplake_model::{Error, ErrorKind, Result};
-use http::header::CONTENT_TYPE;
-use object_store::aws::AwsAuthorizer;
-use object_store::client::HttpRequest;
+use erplake_model::{Error, Result};
 use serde_json::{Map, Value, json};
 
-use super::aws::{self, Aws};
-use super::transport::{self, Transport, endpoint};
-use super::{Memo, runtime};
-use crate::failure::refusal;
+use super::{AwsService, Memo};
+
+/// The value of the secret with this name or ARN, as it was at most five minutes ago.
+pub fn secret_text(id: &str) -> Result<Arc<String>> {
+    static SECRETS: Memo<String, String> = Memo::new();
+    let download = || {
+        let reply = AwsService::SECRETS.call_in(region_in_arn(id), "GetSecretValue", &json!({ "SecretId": id }))?;
+        let advice = "Check the secret's id, its region and the permission secretsmanager:GetSecretValue";
+        let reply = reply.map_err(|refusal| refusal.advise(advice))?;
+        reply["SecretString"].as_str().map(str::to_owned).ok_or_else(|| Error::config("it holds no text"))
+    };
+    SECRETS.get_or_make(id.to_owned(), download).map_err(|error| error.in_file(format!("secret {id}")))
+}
 
 /// Has no `Debug`, so that it cannot slip into a message. The default stands for no secret.
 #[derive(Default)]
@@ -23,13 +29,8 @@ pub(super) struct Secret {
 }
 
 impl Secret {
-    pub(super) fn fetch(id: &str) -> Result<Arc<Self>> {
-        static SECRETS: Memo<String, Secret> = Memo::new();
-        let secret = SECRETS.get_or_make(id.to_owned(), || {
-            let aws = Aws::shared()?;
-            Self::parse(id, &runtime()?.block_on(download(&aws, id))?)
-        });
-        secret.map_err(|error| error.in_file(format!("secret {id}")))
+    pub(super) fn fetch(id: &str) -> Result<Self> {
+        Self::parse(id, &secret_text(id)?).map_err(|error| error.in_file(format!("secret {id}")))
     }
 
     pub(super) fn parse(id: &str, text: &str) -> Result<Self> {
@@ -56,32 +57,6 @@ impl Secret {
         };
         self.options.iter().map(|(name, value)| Ok((key(name).ok_or_else(|| unknown(name))?, value.clone()))).collect()
     }
-}
-
-async fn download(aws: &Aws, id: &str) -> Result<String> {
-    let region = region_in_arn(id).unwrap_or(aws.region());
-    let standard = || format!("https://secretsmanager.{region}.{}", aws::domain(region));
-    let url = endpoint(&aws.endpoint("Secrets Manager").unwrap_or_else(standard))?;
-    let mut request: HttpRequest = http::Request::post(url.as_str())
-        .header(CONTENT_TYPE, "application/x-amz-json-1.1")
-        .header("x-amz-target", "secretsmanager.GetSecretValue")
-        .body(json!({ "SecretId": id }).to_string().into())
-        .map_err(Error::internal)?;
-    let credential = aws.credential().await?;
-    AwsAuthorizer::new(&credential, "secretsmanager", region)
-        .try_authorize(&mut request, None)
-        .map_err(|_| transport::unsignable())?;
-    let (status, body) = transport::send(&Transport::client_for(&url)?, request).await?;
-    if !status.is_success() {
-        let error = refusal(status, &body);
-        return Err(match error.kind() {
-            ErrorKind::Transient => error,
-            _ => Error::new(ErrorKind::Access, error.summary())
-                .advise("Check the secret's id, its region and the permission secretsmanager:GetSecretValue"),
-        });
-    }
-    let reply: Value = serde_json::from_str(&body).unwrap_or_default();
-    reply["SecretString"].as_str().map(str::to_owned).ok_or_else(|| Error::config("it holds no text"))
 }
 
 fn region_in_arn(id: &str) -> Option<&str> {

@@ -19,7 +19,7 @@ use tokio::time::{Instant, Sleep, sleep, timeout};
 use url::Url;
 
 use super::listing;
-use crate::failure::{failure, root_cause};
+use crate::failure::{failure, may_pass, root_cause};
 
 /// How long a server may say nothing, before its reply or in the middle of it.
 const PATIENCE: Duration = Duration::from_secs(15);
@@ -60,7 +60,7 @@ pub(super) async fn send(client: &HttpClient, request: HttpRequest) -> Result<(S
         };
         let outcome = outcome.await;
         let may_pass = match &outcome {
-            Ok((status, _)) => matches!(status.as_u16(), 408 | 429 | 500 | 502..=504),
+            Ok((status, body)) => may_pass(*status, body),
             Err(error) => error.kind() != HttpErrorKind::InvalidRequest,
         };
         if !may_pass || start.elapsed() > RETRY_FOR {

@@ -1,0 +1,102 @@
+//! Runs the tasks that come from a queue, and decides what becomes of each message.
+
+use std::time::Duration;
+
+use erplake_model::{Error, ErrorKind, Result};
+use erplake_pipeline::{Counts, Pipeline, Report, Task};
+use serde_json::Value;
+
+use crate::Invocation;
+use crate::batch::{self, Message};
+use crate::runtime::survive;
+
+/// The rest of an entity's errors, and of its rows that were set aside, are only counted.
+const LOGGED: usize = 20;
+
+impl Invocation {
+    /// Answers with the messages that must come again. One that fails holds up only those of its own group.
+    pub fn work_off(&self, messages: &[Message]) -> Value {
+        let mut failed: Vec<&Message> = Vec::new();
+        for message in messages {
+            let must_wait = !self.is_young() || failed.iter().any(|earlier| earlier.shares_group_with(message));
+            if let Err(delay) = if must_wait { Err(Duration::ZERO) } else { self.work(message) } {
+                failed.push(message);
+                if let Err(error) = self.queue().and_then(|queue| queue.give_back(&message.receipt_handle, delay)) {
+                    tracing::warn!(message_id = message.message_id, "the next try will be late: {error}");
+                }
+            }
+        }
+        batch::reply(failed)
+    }
+
+    /// The error is the wait before the next try.
+    fn work(&self, message: &Message) -> Result<(), Duration> {
+        let _span = tracing::info_span!("message", message_id = message.message_id).entered();
+        let retry = |delay| {
+            move |error| {
+                self.complain(None, &error);
+                delay
+            }
+        };
+        let task = serde_json::from_str(&message.body).map_err(|_| Error::config("the message is not a task"));
+        // What can never succeed uses up its tries at once, so that it leaves its group for the dead letters.
+        let task = task.map_err(retry(Duration::ZERO))?;
+        let pipeline = self.pipeline().map_err(retry(message.backoff()))?;
+        match self.run(pipeline, &task) {
+            Ok(report) if report.errors().any(Error::is_passing) && report.further.is_empty() => Err(message.backoff()),
+            Ok(_) => Ok(()),
+            Err(error) => match error.kind() {
+                ErrorKind::Config => Err(Duration::ZERO),
+                _ if error.is_passing() => Err(message.backoff()),
+                // It takes a person. The entity's status keeps the error, and the schedule tries again.
+                _ => Ok(()),
+            },
+        }
+    }
+
+    /// Logs and counts the outcome, and queues what is left to do.
+    pub(crate) fn run(&self, pipeline: &Pipeline, task: &Task) -> Result<Report> {
+        let (source, entity, started_at) = (task.source(), task.entity(), self.ambient.now());
+        let _span = tracing::info_span!("task", source, entity).entered();
+        // A stray message must not add a series to the bill.
+        let known_source = pipeline.config().source(source).map(|_| source);
+        let outcome = survive(|| pipeline.handle(task, &|_, _, _| {})).and_then(|report| {
+            let Report { counts: Counts { inserted, updated, deleted }, rows, bytes, waiting, .. } = &report;
+            let (milliseconds, handed_on) =
+                ((self.ambient.now() - started_at).num_milliseconds(), report.further.len());
+            let set_aside = report.set_aside.len();
+            tracing::info!(
+                inserted,
+                updated,
+                deleted,
+                rows,
+                bytes,
+                set_aside,
+                waiting,
+                handed_on,
+                milliseconds,
+                "done"
+            );
+            report.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+            report
+                .set_aside
+                .iter()
+                .take(LOGGED)
+                .for_each(|it| tracing::warn!("{}; the row is set aside", it.summary()));
+            report.errors().take(LOGGED).for_each(log);
+            self.metrics.applied(source, &report);
+            self.metrics.failed(known_source, report.errors().count());
+            self.queue()?.send(&report.further).map(|()| report)
+        });
+        outcome.inspect_err(|error| self.complain(known_source, error))
+    }
+
+    pub(crate) fn complain(&self, source: Option<&str>, error: &Error) {
+        log(error);
+        self.metrics.failed(source, 1);
+    }
+}
+
+fn log(error: &Error) {
+    tracing::error!(kind = ?error.kind(), "{error}");
+}

@@ -1,0 +1,97 @@
+//! One round of a consolidation: reads what is pending for an entity, and commits it to the table.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use erplake_model::config::SourceConfig;
+use erplake_model::{ErrorKind, Result};
+use erplake_sources::{Intake, Mark, Pace, Part, Plan, Receipt, Round, Settled, Source, Stored};
+use erplake_table::{Runs, Settings, Sorting, Table, Update};
+
+use crate::status::Trace;
+use crate::{Consolidation, Pipeline, Progress, Report, Stage};
+
+/// A writer that is overtaken starts again, and mostly finds the work done.
+const ATTEMPTS: usize = 5;
+
+/// What the rounds of one consolidation share.
+pub(crate) struct Job<'a> {
+    pub source: &'a SourceConfig,
+    pub task: &'a Consolidation,
+    pub settings: Settings,
+    pub progress: Progress<'a>,
+}
+
+impl Pipeline {
+    /// Gives the table as it is afterwards, and where the next round starts if one is needed.
+    pub(crate) fn round(&self, job: &Job, round: &Round, trace: &mut Trace) -> Result<(Report, Table, Option<Mark>)> {
+        for _ in 1..ATTEMPTS {
+            match self.attempt(job, round, trace) {
+                Err(error) if error.kind() == ErrorKind::Changed => {}
+                outcome => return outcome,
+            }
+        }
+        self.attempt(job, round, trace)
+    }
+
+    fn attempt(&self, job: &Job, round: &Round, trace: &mut Trace) -> Result<(Report, Table, Option<Mark>)> {
+        let (source, entity) = (self.source(job.source)?, &job.task.entity);
+        let (mut table, owner) = self.open_table(job.source, entity, &job.task.table)?;
+        let stored = table.schema().zip(table.cursor()).map(|(schema, cursor)| Stored { schema, cursor });
+        let pace = Pace { unit_bytes: self.workers.unit_bytes(), workers: self.workers.count() };
+        let plan = source.plan(entity, stored, pace, round)?;
+        let input = trace.input.get_or_insert(plan.fingerprint);
+        let (intake, runs, bytes) = self.read(&*source, plan, job.progress)?;
+        let Intake { schema, scopes, unique, cursor, refused, set_aside, waiting, warnings, oldest, rest, .. } = intake;
+        let mut report = Report { bytes, refused, set_aside, waiting, warnings, ..Report::default() };
+
+        if let Some(schema) = schema {
+            let update = Update { owner, schema, runs, scopes, unique, cursor: cursor.clone() };
+            let merging = |done, total| (job.progress)(Stage::Merging, done, total);
+            report.counts = table.merge(update, &job.settings, &self.workers, &merging)?;
+            report.lag = oldest.map(|time| (self.ambient.now() - time).to_std().unwrap_or_default());
+            match round.deletes.then(|| source.acknowledge(entity, &cursor)) {
+                Some(Ok(deleted)) => (*input, trace.next_deletion) = (*input - deleted.fingerprint, deleted.next),
+                Some(Err(error)) => report.unfinished.push(error),
+                None => {}
+            }
+            // Whoever has overtaken the upkeep does it.
+            let upkeep = table.maintain(&job.settings, &self.workers).err();
+            report.unfinished.extend(upkeep.filter(|error| error.kind() != ErrorKind::Changed));
+        }
+        Ok((Report { rows: table.rows(), ..report }, table, rest))
+    }
+
+    /// Sorts the plan's parts into runs, until the source has settled which of them count. Gives their bytes too.
+    fn read(&self, source: &dyn Source, mut plan: Plan, progress: Progress) -> Result<(Intake, Runs, u64)> {
+        let mut read: HashMap<Part, (Receipt, Runs)> = HashMap::new();
+        loop {
+            let (schema, parts) = (plan.schema.clone(), plan.parts.clone());
+            if let Some(schema) = &schema {
+                let unread: Vec<_> = parts.iter().filter(|part| !read.contains_key(part)).collect();
+                let (done, total) = (AtomicU64::new(0), unread.iter().map(|part| part.bytes()).sum());
+                let sorting = Sorting::new(schema, &self.workers);
+                read.extend(self.workers.map(&unread, |&part| {
+                    progress(Stage::Reading, done.load(Relaxed), total);
+                    let mut sorter = sorting.sorter();
+                    let receipt = source.read(&plan, part, &mut |changes| sorter.push(changes))?;
+                    let runs = sorter.finish()?;
+                    progress(Stage::Reading, done.fetch_add(part.bytes(), Relaxed) + part.bytes(), total);
+                    Ok((part.clone(), (receipt, runs)))
+                })?);
+            }
+            let results: Vec<_> = parts.iter().filter_map(|part| read.get(part)).collect();
+            match source.settle(plan, &results.iter().map(|(receipt, _)| receipt.clone()).collect::<Vec<_>>())? {
+                Settled::Done(intake) => {
+                    let runs = intake.accepted.iter().map(|&index| results[index].1.clone()).collect();
+                    let bytes = intake.accepted.iter().map(|&index| parts[index].bytes()).sum();
+                    return Ok((intake, runs, bytes));
+                }
+                Settled::Again(next) => plan = next,
+            }
+            if plan.schema != schema {
+                read.clear();
+            }
+        }
+    }
+}

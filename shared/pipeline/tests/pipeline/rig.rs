@@ -1,0 +1,112 @@
+//! A folder with a configuration, exports and a lake.
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use chrono::{DateTime, TimeDelta, Utc};
+use erplake_model::config::Config;
+use erplake_model::{Ambient, Location, Result};
+use erplake_pipeline::{Check, Limits, Overrides, Pipeline, Progress, Report, Task};
+use serde_json::json;
+use tempfile::TempDir;
+
+pub(crate) struct Rig {
+    folder: TempDir,
+    /// The rest of the source's section.
+    pub settings: String,
+    now: Arc<Mutex<DateTime<Utc>>>,
+}
+
+impl Rig {
+    /// A source `erp` of bc2adls's kind. The time is ten past midnight.
+    pub(crate) fn bc(entities: &[&str], settings: &str) -> Self {
+        let rig = Self::new("bc2adls", settings);
+        let declarations: Vec<_> = entities.iter().map(|name| json!({ "entityName": name })).collect();
+        rig.write("deltas.manifest.cdm.json", &json!({ "entities": declarations }).to_string());
+        entities.iter().for_each(|entity| rig.declare(entity, &[]));
+        rig
+    }
+
+    pub(crate) fn new(kind: &str, settings: &str) -> Self {
+        let now = Arc::new(Mutex::new("2024-01-01T00:10:00Z".parse().unwrap()));
+        Self { folder: TempDir::new().unwrap(), settings: format!("type = '{kind}'\n{settings}\n"), now }
+    }
+
+    pub(crate) fn declare(&self, entity: &str, fields: &[(&str, &str)]) {
+        let system =
+            [("timestamp-0", "Int64"), ("SystemCreatedAt-2000000001", "DateTime"), ("systemId-2000000000", "Guid")];
+        let attribute = |(name, format): &(&str, &str)| json!({ "name": name, "dataFormat": format });
+        let attributes: Vec<_> = system.iter().chain(fields).map(attribute).collect();
+        let schema = json!({ "definitions": [{ "hasAttributes": attributes }] });
+        self.write(&format!("{entity}.cdm.json"), &schema.to_string());
+    }
+
+    /// A delta with a row for each id. The id `bad` gives a bad row.
+    pub(crate) fn deliver(&self, entity: &str, file: &str, ids: &[&str]) {
+        self.write_rows(&format!("deltas/{entity}/{file}.csv"), ids);
+    }
+
+    pub(crate) fn write_rows(&self, path: &str, ids: &[&str]) {
+        let row = |id: &&str| format!("{},2024-01-01T00:00:00Z,\"{id}\"\r\n", if *id == "bad" { "x" } else { "1" });
+        let header = "timestamp-0,SystemCreatedAt-2000000001,systemId-2000000000\r\n";
+        self.write(path, &(header.to_owned() + &ids.iter().map(row).collect::<String>()));
+    }
+
+    /// It takes a second.
+    pub(crate) fn write(&self, path: &str, content: &str) {
+        let path = self.path("in").join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, content).unwrap();
+        self.wait(TimeDelta::seconds(1));
+        File::options().write(true).open(path).unwrap().set_modified(self.now().into()).unwrap();
+    }
+
+    pub(crate) fn path(&self, path: &str) -> PathBuf {
+        self.folder.path().join(path)
+    }
+
+    pub(crate) fn now(&self) -> DateTime<Utc> {
+        *self.now.lock().unwrap()
+    }
+
+    pub(crate) fn wait(&self, time: TimeDelta) {
+        *self.now.lock().unwrap() += time;
+    }
+
+    pub(crate) fn pipeline(&self) -> Pipeline {
+        let toml = format!("lake = 'lake'\n[sources.erp]\nlocation = 'in'\n{}", self.settings);
+        let config = Config::parse(&toml, &Location::Folder(self.folder.path().into())).unwrap();
+        let now = Arc::clone(&self.now);
+        Pipeline::new(config, Ambient { clock: Arc::new(move || *now.lock().unwrap()), ..Ambient::system() }).unwrap()
+    }
+
+    pub(crate) fn check(&self) -> Check {
+        let pipeline = self.pipeline();
+        pipeline.check(&pipeline.config().sources[0]).unwrap()
+    }
+
+    /// The entities that a check queues.
+    pub(crate) fn pending(&self) -> Vec<String> {
+        entities(&self.check().found.tasks)
+    }
+
+    /// Checks, runs what is queued, and names those entities.
+    pub(crate) fn tick(&self) -> Vec<String> {
+        let tasks = self.check().found.tasks;
+        tasks.iter().for_each(|task| drop(self.pipeline().handle(task, &|_, _, _| {})));
+        entities(&tasks)
+    }
+
+    pub(crate) fn task(&self, entity: &str, overrides: Overrides) -> Task {
+        self.pipeline().select("erp", &[entity.to_owned()], overrides).unwrap().tasks.remove(0)
+    }
+
+    pub(crate) fn run(&self, task: &Task, limits: Limits, progress: Progress) -> Result<Report> {
+        self.pipeline().within(limits).handle(task, progress)
+    }
+}
+
+pub(crate) fn entities(tasks: &[Task]) -> Vec<String> {
+    tasks.iter().map(|task| task.entity().to_owned()).collect()
+}

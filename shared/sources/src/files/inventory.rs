@@ -1,0 +1,89 @@
+//! Which objects are whose, and whether they have changed, for one entity or for hundreds in a few requests.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use erplake_model::{Fingerprint, Result};
+use erplake_store::Object;
+
+use super::FileSource;
+
+/// Up to so many entities are listed one by one, since the others' files may be far more.
+const FEW_ENTITIES: usize = 4;
+
+/// Where an entity's input is.
+pub(crate) struct Home {
+    pub folder: String,
+    /// A file elsewhere that describes the entity.
+    pub description: Option<String>,
+    /// Further files and folders whose events concern the entity, but which are not worth listing each time.
+    pub hints: Vec<String>,
+}
+
+/// A time counts in whole seconds, which is all that S3 tells of a single object.
+pub(super) fn fingerprint(object: &Object) -> Fingerprint {
+    Fingerprint::of((&object.path, &object.etag, object.size, object.modified.timestamp()))
+}
+
+impl FileSource {
+    /// The objects in the entity's folder, and the fingerprint of its home.
+    pub(super) fn inventory(&self, entity: &str) -> Result<(Vec<Object>, Fingerprint)> {
+        let Home { folder, description, .. } = self.exporter.home(entity)?;
+        let objects = self.store.list(&folder)?;
+        let description = description.map(|path| self.store.head(&path)).transpose()?.flatten();
+        let fingerprint = objects.iter().chain(&description).map(fingerprint).sum();
+        Ok((objects, fingerprint))
+    }
+
+    pub(super) fn fingerprint_all(&self, entities: &[&str]) -> Result<Vec<Fingerprint>> {
+        if entities.len() <= FEW_ENTITIES {
+            return entities.iter().map(|entity| Ok(self.inventory(entity)?.1)).collect();
+        }
+        let homes = self.homes(entities)?;
+        let folders: BTreeSet<_> = homes.iter().map(|home| parent(&home.folder)).collect();
+        let beside: BTreeSet<_> = homes.iter().filter_map(|home| home.description.as_deref()).map(parent).collect();
+        let listings = folders.iter().map(|it| self.store.list(it)).chain(beside.iter().map(|it| self.store.files(it)));
+        let mut objects = BTreeMap::new();
+        for listing in listings {
+            objects.extend(listing?.iter().map(|object| (object.path.clone(), fingerprint(object))));
+        }
+
+        let owners = Owners::new(&homes, |home| [&home.folder].into_iter().chain(&home.description));
+        let mut sums = vec![Fingerprint::default(); homes.len()];
+        for (path, fingerprint) in objects {
+            owners.of(&path).for_each(|index| sums[index] = sums[index] + fingerprint);
+        }
+        Ok(sums)
+    }
+
+    pub(super) fn concerned_by(&self, entities: &[&str], paths: &[&str]) -> Result<BTreeSet<usize>> {
+        let homes = self.homes(entities)?;
+        let owners = Owners::new(&homes, |home| home.hints.iter().chain([&home.folder]).chain(&home.description));
+        Ok(paths.iter().flat_map(|path| owners.of(path)).collect())
+    }
+
+    fn homes(&self, entities: &[&str]) -> Result<Vec<Home>> {
+        entities.iter().map(|entity| self.exporter.home(entity)).collect()
+    }
+}
+
+/// The indexes of the homes, by their files and folders.
+struct Owners<'a>(HashMap<&'a str, Vec<usize>>);
+
+impl<'a> Owners<'a> {
+    fn new<I: Iterator<Item = &'a String>>(homes: &'a [Home], places: impl Fn(&'a Home) -> I) -> Self {
+        let mut owners: HashMap<_, Vec<_>> = HashMap::new();
+        for (index, home) in homes.iter().enumerate() {
+            places(home).for_each(|place| owners.entry(place.trim_matches('/')).or_default().push(index));
+        }
+        Self(owners)
+    }
+
+    fn of(&self, path: &str) -> impl Iterator<Item = usize> {
+        let places = std::iter::successors(Some(path), |place| Some(place.rsplit_once('/')?.0));
+        places.filter_map(|place| self.0.get(place)).flatten().copied()
+    }
+}
+
+fn parent(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(parent, _)| parent)
+}
