@@ -79,9 +79,9 @@ Parameters:
   WorkerMemory:
     Type: Number
     Default: 3008
-    MinValue: 1536
+    MinValue: 512
     MaxValue: 10240
-    Description: MB for consolidate, which also sets its share of CPU. Keep it well above `memory` in erplake.toml.
+    Description: MB for consolidate, which also sets its share of CPU. It takes the place of `memory` in erplake.toml.
   MaxWorkers:
     Type: Number
     Default: 5
@@ -134,7 +134,7 @@ Rules:
   VpcHasSubnets:
     RuleCondition: !Not [!Equals [!Ref VpcId, ""]]
     Assertions:
-      - Assert: !Not [{"Fn::Contains": [!Ref SubnetIds, ""]}]
+      - Assert: !Not [{"Fn::EachMemberEquals": [!Ref SubnetIds, ""]}]
         AssertDescription: VpcId needs SubnetIds.
 
 Conditions:

@@ -1,0 +1,67 @@
+"""Without storage events, check-for-delta finds what is pending, and only that."""
+
+from datetime import UTC, datetime
+
+import pytest
+from source import CUSTOMER, VENDOR
+from stack import FunctionError, Stack
+
+
+def check(stack):
+    queued = stack.invoke("check-for-delta", {})["queued"]
+    stack.settle()
+    return sorted(queued)
+
+
+def test_with_events_off_the_schedule_finds_the_exports(aws, new_source):
+    stack = Stack(aws, "scheduled", StorageEvents="false")
+    bc = new_source(stack)
+    bc.export(CUSTOMER, upsert=range(20))
+    bc.export(VENDOR, upsert=range(5))
+    bc.export(VENDOR, delete=[3])
+    # The shortest rate is a minute, and a moment that has come fires sooner.
+    stack.update(Schedule=f"at({datetime.now(UTC):%Y-%m-%dT%H:%M:%S})")
+    for entity in (CUSTOMER, VENDOR):
+        bc.assert_becomes_current(entity)
+        bc.assert_registered(entity)
+    assert stack.invocations("export-finished") == 0
+
+
+def test_a_check_queues_only_entities_with_new_input(quiet, new_source):
+    bc = new_source(quiet)
+    bc.export(CUSTOMER, upsert=[1])
+    bc.export(VENDOR, upsert=[1])
+    assert check(quiet) == [f"{bc.name}.{CUSTOMER}", f"{bc.name}.{VENDOR}"]
+
+    runs = quiet.invocations("consolidate")
+    assert check(quiet) == []
+    assert quiet.invocations("consolidate") == runs
+
+    bc.export(VENDOR, upsert=[2])
+    assert check(quiet) == [f"{bc.name}.{VENDOR}"]
+    bc.assert_current(VENDOR)
+
+
+def test_an_entity_with_its_own_schedule_waits_for_its_turn(quiet, new_source):
+    bc = new_source(quiet)
+    bc.configure(f"[sources.{bc.name}.entities.{VENDOR}]", 'schedule = "1000d"')
+    for expected in ([CUSTOMER, VENDOR], [CUSTOMER]):
+        bc.export(CUSTOMER, upsert=[1])
+        bc.export(VENDOR, upsert=[1])
+        assert check(quiet) == [f"{bc.name}.{entity}" for entity in expected]
+
+
+def test_a_source_outside_the_granted_prefix_is_denied_and_holds_up_no_other(quiet, new_source):
+    bc = new_source(quiet)
+    bc.export(CUSTOMER, upsert=[1])
+    quiet.put("ungranted/deltas.manifest.cdm.json", '{"entities": []}')
+    bc.configure("[sources.aside]", 'type = "bc2adls"', 'location = "ungranted"')
+    with pytest.raises(FunctionError, match="ungranted/.*AccessDenied"):
+        quiet.invoke("check-for-delta", {})
+    bc.assert_becomes_current(CUSTOMER)
+
+
+def test_missing_settings_are_named(quiet):
+    quiet.s3.delete_object(Bucket=quiet.bucket, Key="erplake.toml")
+    with pytest.raises(FunctionError, match=f"s3://{quiet.bucket}/erplake.toml"):
+        quiet.invoke("check-for-delta", {})
