@@ -38,12 +38,15 @@ class Changes:
     deleted: npt.NDArray[np.bool_]
 
 
-def steps(rows: int, seed: int) -> Iterator[tuple[str, Changes]]:
-    """Each change set is 70% updates (some keys twice), 20% inserts and 10% deletes."""
+def steps(rows: int, seed: int, sizes: list[tuple[str, int, float]] | None = None) -> Iterator[tuple[str, Changes]]:
+    """Each change set is 70% updates (some keys twice), 20% inserts and 10% deletes.
+
+    `sizes` has for each its name, its count of changes, and the share of the newest rows that they fall on.
+    """
     rng = np.random.default_rng(seed)
     yield "initial", Changes(np.arange(rows), np.arange(rows) + 1, np.zeros(rows, bool))
     next_id, version = rows, rows + 1
-    for name, count, span in [
+    for name, count, span in sizes or [
         ("trickle", 100, 1.0),
         ("recent", rows // 100, 0.03),
         ("scattered", rows // 100, 1.0),

@@ -13,8 +13,7 @@ use crate::runtime::survive;
 impl Invocation {
     /// Queues the entities that have work. A source that fails or hangs holds up no other, but fails the invocation.
     pub fn check_for_delta(&self) -> Result<Value> {
-        let (pipeline, span) =
-            (self.pipeline().inspect_err(|_| self.metrics.failed(None, 1))?, &tracing::Span::current());
+        let (pipeline, span) = (self.pipeline()?, &tracing::Span::current());
         let checks: Vec<_> = thread::scope(|scope| {
             let start = |source| scope.spawn(move || span.in_scope(|| self.check(pipeline, source)));
             let threads: Vec<_> = pipeline.config().sources.iter().map(start).collect();
@@ -23,7 +22,6 @@ impl Invocation {
                 .map(|thread| thread.join().unwrap_or_else(|_| Err(Error::internal("a check crashed"))))
                 .collect()
         });
-        // With a source unchecked there is no figure, which the alarm takes for a bad one.
         let checks = checks.into_iter().collect::<Result<Vec<_>>>()?;
         self.metrics.staleness(checks.iter().map(|check| check.staleness).max().unwrap_or_default());
         Ok(queued(checks.iter().flat_map(|check| &check.found.tasks)))

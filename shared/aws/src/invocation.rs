@@ -1,7 +1,7 @@
 //! One invocation: the function's settings, and a pipeline under the configuration as it is now.
 
 use std::path::Path;
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use bytesize::ByteSize;
 use chrono::{DateTime, TimeDelta, Utc};
@@ -26,6 +26,7 @@ pub struct Invocation {
     allowed: TimeDelta,
     memory: ByteSize,
     pipeline: OnceLock<Result<Pipeline>>,
+    logged: Mutex<Vec<Error>>,
 }
 
 impl Invocation {
@@ -33,7 +34,7 @@ impl Invocation {
         let ambient = Ambient::system();
         let (started_at, metrics) = (ambient.now(), Metrics::new(ambient.clone()));
         let (allowed, memory) = (deadline - started_at, ByteSize::mib(megabytes));
-        Self { ambient, metrics, started_at, allowed, memory, pipeline: OnceLock::new() }
+        Self { ambient, metrics, started_at, allowed, memory, pipeline: OnceLock::new(), logged: Mutex::default() }
     }
 
     /// Reads the configuration when it is first needed, so a caller without the secret costs no request.
@@ -58,6 +59,19 @@ impl Invocation {
     /// A task that begins later might take a lack of time for its own fault.
     pub(crate) fn is_young(&self) -> bool {
         self.ambient.now() < self.started_at + self.allowed / RESERVE
+    }
+
+    /// Logs the error, and counts it as a failure.
+    pub(crate) fn complain(&self, source: Option<&str>, error: &Error) {
+        tracing::error!(kind = ?error.kind(), "{error}");
+        self.metrics.failed(source);
+        self.logged.lock().unwrap_or_else(PoisonError::into_inner).push(error.clone());
+    }
+
+    pub(crate) fn complain_unless_logged(&self, error: &Error) {
+        if !self.logged.lock().unwrap_or_else(PoisonError::into_inner).contains(error) {
+            self.complain(None, error);
+        }
     }
 
     pub(crate) fn queue(&self) -> Result<Queue> {

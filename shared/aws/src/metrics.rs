@@ -34,9 +34,9 @@ impl Metrics {
     }
 
     /// An alarm cannot name the sources, which are in the configuration, so the stack has a series of its own.
-    pub(crate) fn failed(&self, source: Option<&str>, count: usize) {
-        for source in source.map(Some).into_iter().chain([None]).filter(|_| count > 0) {
-            self.emit(source, &[("Failures", "Count", count as f64)]);
+    pub(crate) fn failed(&self, source: Option<&str>) {
+        for source in source.map(Some).into_iter().chain([None]) {
+            self.emit(source, &[("Failures", "Count", 1.0)]);
         }
     }
 

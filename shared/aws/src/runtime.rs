@@ -22,7 +22,7 @@ pub fn serve(handler: fn(&Invocation, Event) -> Result<Value>) -> ExitCode {
             let deadline = DateTime::from_timestamp_millis(context.deadline.cast_signed()).unwrap_or_default();
             let invocation = Invocation::new(deadline, context.env_config.memory.unsigned_abs().into());
             let outcome = survive(|| handler(&invocation, Event::decode(payload)));
-            outcome.inspect_err(|error| tracing::error!(kind = ?error.kind(), "{error}"))
+            outcome.inspect_err(|error| invocation.complain_unless_logged(error))
         };
         let outcome = tokio::task::spawn_blocking(work).await.unwrap_or_else(|_| Err(crashed()));
         outcome
@@ -49,7 +49,7 @@ fn crashed() -> Error {
 
 /// Libraries' logs can quote events and signed URLs, and a panic's message a value, so neither is printed.
 fn start_logging() {
-    let lines = tracing_subscriber::fmt::layer().json().flatten_event(true).with_target(false);
+    let lines = tracing_subscriber::fmt::layer().json().flatten_event(true).with_span_list(false).with_target(false);
     tracing_subscriber::registry().with(lines).with(Targets::new().with_target("erplake", Level::INFO)).init();
     panic::set_hook(Box::new(|panic| tracing::error!(at = panic.location().map(ToString::to_string), "panic")));
 }

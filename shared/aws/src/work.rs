@@ -64,13 +64,14 @@ impl Invocation {
             let Report { counts: Counts { inserted, updated, deleted }, rows, bytes, waiting, .. } = &report;
             let (milliseconds, handed_on) =
                 ((self.ambient.now() - started_at).num_milliseconds(), report.further.len());
-            let set_aside = report.set_aside.len();
+            let (refused, set_aside) = (report.refused.len(), report.set_aside.len());
             tracing::info!(
                 inserted,
                 updated,
                 deleted,
                 rows,
                 bytes,
+                refused,
                 set_aside,
                 waiting,
                 handed_on,
@@ -83,20 +84,10 @@ impl Invocation {
                 .iter()
                 .take(LOGGED)
                 .for_each(|it| tracing::warn!("{}; the row is set aside", it.summary()));
-            report.errors().take(LOGGED).for_each(log);
+            report.errors().take(LOGGED).for_each(|error| self.complain(known_source, error));
             self.metrics.applied(source, &report);
-            self.metrics.failed(known_source, report.errors().count());
             self.queue()?.send(&report.further).map(|()| report)
         });
         outcome.inspect_err(|error| self.complain(known_source, error))
     }
-
-    pub(crate) fn complain(&self, source: Option<&str>, error: &Error) {
-        log(error);
-        self.metrics.failed(source, 1);
-    }
-}
-
-fn log(error: &Error) {
-    tracing::error!(kind = ?error.kind(), "{error}");
 }
