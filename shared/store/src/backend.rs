@@ -6,6 +6,7 @@ use bytes::Bytes;
 use chrono::{DateTime, Utc};
 use erplake_model::{Error, ErrorKind, Result};
 
+use crate::upload::Sink;
 use crate::{Creation, Object};
 
 /// Works on keys: checked paths that start at the backend's root. The `path` of an [`Object`] is a key here too.
@@ -20,6 +21,8 @@ pub(crate) trait Backend: Send + Sync {
     /// May include keys up to `after`, which is only there to save work.
     fn list(&self, folder: &str, after: Option<&str>) -> Result<Vec<Object>>;
     fn folders(&self, folder: &str) -> Result<Vec<String>>;
+    fn files(&self, folder: &str) -> Result<Vec<Object>>;
+    fn upload(&self, key: &str) -> Result<Box<dyn Sink + '_>>;
     fn put(&self, key: &str, bytes: Bytes) -> Result<()>;
     fn create(&self, key: &str, bytes: Bytes) -> Result<Creation>;
     fn delete(&self, keys: &[String]) -> Result<()>;

@@ -14,10 +14,11 @@ use erplake_model::{Error, ErrorKind, Result};
 use tempfile::TempPath;
 
 use crate::backend::{Backend, changed, gone, join, too_short};
+use crate::upload::Sink;
 use crate::{Creation, Object};
 
 /// Starts the name of a file that is still being written. The dot hides it from Delta readers as well.
-const UNFINISHED: &str = ".erplake-unfinished-";
+pub(crate) const UNFINISHED: &str = ".erplake-unfinished-";
 
 pub(crate) struct Folder {
     root: PathBuf,
@@ -70,22 +71,54 @@ impl Folder {
         Ok(())
     }
 
-    /// Writes under a hidden name and then renames, flushing the content before and the folder after.
-    fn write(&self, key: &str, bytes: &[u8], publish: fn(TempPath, &Path) -> io::Result<()>) -> io::Result<()> {
+    fn write(&self, key: &str, bytes: &[u8], rename: Rename) -> io::Result<()> {
+        let mut staged = self.stage(key)?;
+        staged.file.write_all(bytes)?;
+        staged.publish(rename)
+    }
+
+    fn stage(&self, key: &str) -> io::Result<Staged> {
         let path = self.path(key);
         let folder = path.parent().ok_or(io::ErrorKind::IsADirectory)?;
         // Opened here because tempfile's own files are private to the user, and others must read the lake.
         let stage = || tempfile::Builder::new().prefix(UNFINISHED).make_in(folder, |path| File::create_new(path));
-        let (mut file, staged) = match stage() {
+        let (file, hidden) = match stage() {
             Err(error) if error.kind() == io::ErrorKind::NotFound => create_folder(folder).and_then(|()| stage()),
             other => other,
         }?
         .into_parts();
-        file.write_all(bytes)?;
-        file.sync_data()?;
-        drop(file);
-        publish(staged, &path)?;
-        flush_folder(folder)
+        Ok(Staged { file, hidden, path })
+    }
+}
+
+type Rename = fn(TempPath, &Path) -> io::Result<()>;
+
+const REPLACE: Rename = |hidden, path| Ok(hidden.persist(path)?);
+
+/// A file under a hidden name, which goes unless it is published.
+struct Staged {
+    file: File,
+    hidden: TempPath,
+    path: PathBuf,
+}
+
+impl Staged {
+    /// Flushes the content before the rename, and the folder after.
+    fn publish(self, rename: Rename) -> io::Result<()> {
+        self.file.sync_data()?;
+        drop(self.file);
+        rename(self.hidden, &self.path)?;
+        self.path.parent().map_or(Ok(()), flush_folder)
+    }
+}
+
+impl Sink for Staged {
+    fn append(&mut self, bytes: &[u8]) -> Result<()> {
+        self.file.write_all(bytes).map_err(failure)
+    }
+
+    fn finish(self: Box<Self>) -> Result<()> {
+        self.publish(REPLACE).map_err(failure)
     }
 }
 
@@ -142,8 +175,20 @@ impl Backend for Folder {
         Ok(names)
     }
 
+    fn files(&self, folder: &str) -> Result<Vec<Object>> {
+        let mut files = Vec::new();
+        for entry in present(fs::read_dir(self.path(folder)))?.into_iter().flatten() {
+            files.extend(self.head(&join(folder, &entry.map_err(failure)?.file_name().to_string_lossy()))?);
+        }
+        Ok(files)
+    }
+
+    fn upload(&self, key: &str) -> Result<Box<dyn Sink + '_>> {
+        Ok(Box::new(self.stage(key).map_err(failure)?))
+    }
+
     fn put(&self, key: &str, bytes: Bytes) -> Result<()> {
-        self.write(key, &bytes, |staged, path| Ok(staged.persist(path)?)).map_err(failure)
+        self.write(key, &bytes, REPLACE).map_err(failure)
     }
 
     fn create(&self, key: &str, bytes: Bytes) -> Result<Creation> {

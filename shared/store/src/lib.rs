@@ -6,5 +6,7 @@ mod failure;
 mod folder;
 mod objects;
 mod store;
+mod upload;
 
 pub use store::{Creation, Object, Store};
+pub use upload::Upload;

@@ -12,13 +12,14 @@ use object_store::{GetOptions, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode,
 use crate::backend::{Backend, changed, join, too_short};
 use crate::cloud::Remote;
 use crate::failure::{failure, is_taken};
+use crate::upload::{Parts, Sink};
 use crate::{Creation, Object};
 
 /// Ranges this close are fetched as one. The gap takes Lambda under 2 ms, and a request takes longer.
 const COALESCED_GAP: u64 = 128 * 1024;
 
 pub(crate) struct Objects {
-    inner: Arc<dyn ObjectStore>,
+    pub(crate) inner: Arc<dyn ObjectStore>,
     label: String,
     remote: Option<Remote>,
 }
@@ -28,7 +29,7 @@ impl Objects {
         Self { inner, label: label.to_owned(), remote }
     }
 
-    fn wait<T>(&self, work: impl Future<Output = T>) -> T {
+    pub(crate) fn wait<T>(&self, work: impl Future<Output = T>) -> T {
         match &self.remote {
             Some(remote) => remote.runtime.block_on(work),
             None => futures::executor::block_on(work),
@@ -90,6 +91,15 @@ impl Backend for Objects {
         Ok(listing.common_prefixes.iter().filter_map(Path::filename).map(str::to_owned).collect())
     }
 
+    fn files(&self, folder: &str) -> Result<Vec<Object>> {
+        let listing = self.wait(self.inner.list_with_delimiter(Some(&path(folder)?))).map_err(bucket_failure)?;
+        Ok(listing.objects.into_iter().map(object).collect())
+    }
+
+    fn upload(&self, key: &str) -> Result<Box<dyn Sink + '_>> {
+        Ok(Box::new(Parts::new(self, path(key)?)))
+    }
+
     fn put(&self, key: &str, bytes: Bytes) -> Result<()> {
         self.wait(self.inner.put(&path(key)?, bytes.into())).map(drop).map_err(bucket_failure)
     }
@@ -146,7 +156,7 @@ fn present<T>(result: object_store::Result<T>) -> Result<Option<T>> {
 }
 
 /// For requests that need no object to exist, where a 404 can only be about the bucket or the endpoint.
-fn bucket_failure(error: object_store::Error) -> Error {
+pub(crate) fn bucket_failure(error: object_store::Error) -> Error {
     match failure(error) {
         error if error.kind() == ErrorKind::Changed => {
             Error::new(ErrorKind::Access, "the bucket or container does not exist")

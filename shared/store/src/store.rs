@@ -15,6 +15,7 @@ use crate::backend::{Backend, join, too_short};
 use crate::cloud;
 use crate::folder::Folder;
 use crate::objects::Objects;
+use crate::upload::Upload;
 
 /// Objects under one location. Paths are relative, `/`-separated and literal.
 ///
@@ -133,6 +134,11 @@ impl Store {
         Ok(objects)
     }
 
+    /// The objects in the store itself and not in its sub-folders, unfinished ones too.
+    pub fn files(&self) -> Result<Vec<Object>> {
+        Ok(self.at("", |key| self.backend.files(key))?.into_iter().filter_map(|object| self.relative(object)).collect())
+    }
+
     /// The sorted names of the direct sub-folders.
     pub fn folders(&self, folder: &str) -> Result<Vec<String>> {
         let mut names = self.at(folder, |key| self.backend.folders(key))?;
@@ -143,6 +149,11 @@ impl Store {
     /// Readers see the old content or the new. It is durable on return.
     pub fn put(&self, path: &str, bytes: Bytes) -> Result<()> {
         self.at(path, |key| self.backend.put(key, bytes))
+    }
+
+    /// Like [`Self::put`], for an object that is too large to hold.
+    pub fn upload(&self, path: &str) -> Result<Upload<'_>> {
+        Ok(Upload::new(self.at(path, |key| self.backend.upload(key))?, self.describe(path)))
     }
 
     /// Like [`Self::put`], unless the object exists. Of several writers at once, one wins.
