@@ -1,6 +1,8 @@
 //! The command `erplake`: the same handlers as on AWS, fed from a queue in memory.
 
 mod display;
+mod download;
+mod download_flags;
 mod summary;
 mod sync;
 
@@ -40,10 +42,20 @@ enum Command {
         #[arg(long)]
         allow_shrink: bool,
     },
+    /// Write config files for `download`, as HANA_downloader.py does
+    Configure {
+        #[command(flatten)]
+        flags: download_flags::Flags,
+        /// Store no checksum, which spares reading every row
+        #[arg(long = "no_checksum")]
+        no_checksum: bool,
+    },
+    /// Download from SAP HANA to Parquet files, as HANA_downloader.py does
+    Download(download_flags::Flags),
 }
 
 fn main() -> ExitCode {
-    match run(Arguments::parse()) {
+    match run(Arguments::parse_from(download_flags::arguments())) {
         Ok(true) => ExitCode::SUCCESS,
         Ok(false) => ExitCode::FAILURE,
         Err(error) => {
@@ -55,19 +67,18 @@ fn main() -> ExitCode {
 
 /// Whether all the work succeeded.
 fn run(arguments: Arguments) -> Result<bool> {
-    let config =
-        read_config(&arguments.config).map_err(|error| error.in_file(arguments.config.display().to_string()))?;
-    let pipeline = Pipeline::new(config, Ambient::system())?;
+    let config = || read_config(&arguments.config).map_err(|it| it.in_file(arguments.config.display().to_string()));
+    let pipeline = || Pipeline::new(config()?, Ambient::system());
     match arguments.command {
-        Command::Sync { selection, allow_shrink } => sync::sync(&pipeline, &selection, allow_shrink),
+        Command::Sync { selection, allow_shrink } => sync::sync(&pipeline()?, &selection, allow_shrink),
+        Command::Configure { flags, no_checksum } => download::configure(&flags, !no_checksum),
+        Command::Download(flags) => download::download(&flags),
     }
 }
 
 fn read_config(path: &Path) -> Result<Config> {
     let unreadable = |error| Error::config(format!("cannot read the configuration: {error}"));
-    // UTF-16 without a byte order mark can pass for UTF-8, but for its zeros.
-    let text = String::from_utf8(std::fs::read(path).map_err(unreadable)?).ok().filter(|text| !text.contains('\0'));
-    let text = text.ok_or_else(|| Error::config("the file is not UTF-8").advise("Save it as UTF-8"))?;
+    let bytes = std::fs::read(path).map_err(unreadable)?;
     let path = std::path::absolute(path).map_err(unreadable)?;
-    Config::parse(&text, path.parent().unwrap_or(&path))
+    Config::parse(erplake_model::text_of_file(&bytes)?, path.parent().unwrap_or(&path))
 }

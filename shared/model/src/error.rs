@@ -20,6 +20,8 @@ pub enum ErrorKind {
     Stopped,
     /// Storage refused the credentials, or the location does not exist.
     Access,
+    /// A database refused the login. Never retry it: a few more attempts lock the user.
+    LoginRefused,
     /// Storage or the network failed. A retry can help.
     Transient,
     /// The table's own files are damaged, or erplake has a fault.
@@ -142,6 +144,7 @@ impl fmt::Display for Error {
             ErrorKind::BadInput => (" A retry alone will not help.", Some("Mend the file; the next sync picks it up")),
             ErrorKind::Stopped | ErrorKind::Internal => (" A retry alone will not help.", None),
             ErrorKind::Access => (" A retry alone will not help.", Some("Check the location and the credentials")),
+            ErrorKind::LoginRefused => (" A retry can lock the user.", Some("Check the user and the password")),
             ErrorKind::Changed | ErrorKind::Transient => (" A retry can help.", None),
         };
         write!(f, "{}.{retry}", self.summary().trim_end_matches('.'))?;

@@ -70,7 +70,8 @@ fn access(section: &mut Section) -> Result<Access> {
     Ok(Access { account: section.take("account")?, secret: section.take("secret")? })
 }
 
-fn nearest<'a>(name: &str, known: &'a [impl AsRef<str>]) -> Option<&'a str> {
+/// The known name that a misspelt one most likely stands for.
+pub fn nearest<'a>(name: &str, known: &'a [impl AsRef<str>]) -> Option<&'a str> {
     let likeness = |known: &str| strsim::normalized_damerau_levenshtein(&lake_name(known), &lake_name(name));
     known.iter().map(AsRef::as_ref).max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
 }

@@ -1,0 +1,124 @@
+//! A read-only session, and cursors that end only where the result does.
+
+use std::sync::mpsc;
+use std::thread;
+
+use erplake_model::{Error, Result, contained};
+use hdbconnect::{ConnectionConfiguration, ResultSet, Row};
+
+use crate::Login;
+use crate::failure::{driven, transient, unreadable};
+use crate::sql::{self, Statement};
+
+/// Replies up to this size reuse one buffer.
+const KEPT_BUFFER_BYTES: usize = 8 << 20;
+const LOB_PIECE_BYTES: u32 = 1 << 20;
+/// For results that are not the table's rows.
+pub(crate) const FETCHED_ROWS: u32 = 2000;
+const MOST_EMPTY_FETCHES: usize = 1000;
+
+/// One session with HANA. Each public call sees one snapshot, and holds none when it returns.
+pub struct Connection {
+    driver: hdbconnect::Connection,
+}
+
+impl Connection {
+    /// After a refusal, this and every clone of `login` give the same error without asking HANA again.
+    pub fn open(login: &Login) -> Result<Self> {
+        let open = || {
+            let driver = login.attempt(|| log_in(login))?;
+            driven(|| driver.set_read_timeout(Some(login.read_timeout)))?;
+            driven(|| driver.set_application("erplake"))?;
+            let connection = Self { driver };
+            sql::SESSION.iter().try_for_each(|statement| connection.run(statement))?;
+            Ok(connection)
+        };
+        open().map_err(|error: Error| error.in_file(login.address()))
+    }
+
+    /// Whether an error has ended the session, so that a new one must be opened.
+    pub fn is_broken(&self) -> bool {
+        self.driver.is_broken().unwrap_or(true)
+    }
+
+    pub(crate) fn in_snapshot<T>(&mut self, work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
+        let outcome = work(self);
+        let ended = self.run(sql::END_SNAPSHOT);
+        outcome.and_then(|value| ended.map(|()| value))
+    }
+
+    fn run(&self, statement: &str) -> Result<()> {
+        driven(|| self.driver.statement(statement).map(drop))
+    }
+
+    pub(crate) fn query(&self, statement: Statement, fetched_rows: u32) -> Result<Cursor<'_>> {
+        let Statement { text, values } = statement;
+        driven(|| self.driver.set_fetch_size(fetched_rows))?;
+        let rows = if values.is_empty() {
+            driven(|| self.driver.query(&text))?
+        } else {
+            let mut prepared = driven(|| self.driver.prepare(&text))?;
+            if prepared.parameter_descriptors().len() != values.len() {
+                return Err(Error::config("a query or a filter cannot have parameters"));
+            }
+            driven(|| prepared.execute_row(values)?.into_result_set())?
+        };
+        Ok(Cursor { driver: &self.driver, rows })
+    }
+
+    /// For small results.
+    pub(crate) fn collect<T>(&self, statement: Statement, convert: impl Fn(&Row) -> Result<T>) -> Result<Vec<T>> {
+        let (mut cursor, mut all) = (self.query(statement, FETCHED_ROWS)?, Vec::new());
+        while let Some(row) = cursor.next()? {
+            all.push(convert(&row)?);
+        }
+        Ok(all)
+    }
+}
+
+/// The driver has no limit for reaching a host, so it does that on a thread that can be left behind.
+fn log_in(login: &Login) -> Result<hdbconnect::Connection> {
+    // The driver picks no provider of its own. An error says that one is installed already.
+    rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
+    let (parameters, certificates) = login.for_driver()?;
+    let limit = login.connect_timeout;
+    let configuration = ConnectionConfiguration::default()
+        .with_auto_commit(false)
+        .with_read_timeout(Some(limit))
+        .with_max_buffer_size(KEPT_BUFFER_BYTES)
+        .with_lob_read_length(LOB_PIECE_BYTES);
+    let (sender, receiver) = mpsc::channel();
+    let connect = move || {
+        let outcome = driven(|| hdbconnect::Connection::with_configuration(parameters, &configuration));
+        drop(certificates);
+        contained(|| sender.send(outcome).ok());
+    };
+    thread::Builder::new().spawn(connect).map_err(transient)?;
+    receiver.recv_timeout(limit).map_err(|_| transient(format!("HANA does not answer within {} s", limit.as_secs())))?
+}
+
+pub(crate) struct Cursor<'a> {
+    driver: &'a hdbconnect::Connection,
+    pub(crate) rows: ResultSet,
+}
+
+impl Cursor<'_> {
+    #[inline]
+    pub(crate) fn next(&mut self) -> Result<Option<Row>> {
+        driven(|| self.rows.next_row())?.map_or_else(|| self.past_empty_fetches(), |row| Ok(Some(row)))
+    }
+
+    /// The driver gives `None` for an empty reply too. At the true end it does so without a round trip.
+    #[cold]
+    fn past_empty_fetches(&mut self) -> Result<Option<Row>> {
+        let calls = || driven(|| Ok(self.driver.statistics()?.call_count()));
+        for _ in 0..MOST_EMPTY_FETCHES {
+            let before = calls()?;
+            let row = driven(|| self.rows.next_row())?;
+            if row.is_some() || calls()? == before {
+                return Ok(row);
+            }
+        }
+        Err(unreadable("it sends neither rows nor their end"))
+    }
+}

@@ -1,0 +1,191 @@
+//! Every statement that is sent to HANA. Names are quoted and values are bound; only a query and a filter are SQL.
+
+mod range;
+
+use erplake_model::Result;
+use hdbconnect::HdbValue;
+
+use self::range::Condition;
+use crate::{Chunk, Column, Declared, Extract, Origin};
+
+/// Both settings last for the session. The rollback lets the first snapshot start under them.
+pub(crate) const SESSION: [&str; 3] =
+    ["SET TRANSACTION ISOLATION LEVEL REPEATABLE READ", "SET TRANSACTION READ ONLY", END_SNAPSHOT];
+pub(crate) const END_SNAPSHOT: &str = "ROLLBACK";
+
+const ROW: &str = "\"#row\"";
+
+#[derive(Default)]
+pub(crate) struct Statement {
+    pub(crate) text: String,
+    pub(crate) values: Vec<HdbValue<'static>>,
+}
+
+impl Statement {
+    fn plain(text: impl Into<String>) -> Self {
+        Self { text: text.into(), values: Vec::new() }
+    }
+
+    fn within(self, before: &str, after: &str) -> Self {
+        Self { text: format!("{before}{}{after}", self.text), ..self }
+    }
+}
+
+pub(crate) fn table_columns(schema: &str, name: &str) -> Statement {
+    let text = "SELECT COLUMN_NAME, DATA_TYPE_NAME, LENGTH, SCALE FROM SYS.TABLE_COLUMNS \
+        WHERE SCHEMA_NAME = ? AND TABLE_NAME = ? AND IS_HIDDEN = 'FALSE' ORDER BY POSITION";
+    about(text, schema, name)
+}
+
+pub(crate) fn view_columns(schema: &str, name: &str) -> Statement {
+    let text = "SELECT COLUMN_NAME, DATA_TYPE_NAME, LENGTH, SCALE FROM SYS.VIEW_COLUMNS \
+        WHERE SCHEMA_NAME = ? AND VIEW_NAME = ? ORDER BY POSITION";
+    about(text, schema, name)
+}
+
+pub(crate) fn primary_key(schema: &str, name: &str) -> Statement {
+    let text = "SELECT COLUMN_NAME FROM SYS.CONSTRAINTS \
+        WHERE SCHEMA_NAME = ? AND TABLE_NAME = ? AND IS_PRIMARY_KEY = 'TRUE' ORDER BY POSITION";
+    about(text, schema, name)
+}
+
+/// The rows, and the bytes that they take in HANA's memory.
+pub(crate) fn table_size(schema: &str, name: &str) -> Statement {
+    about("SELECT RECORD_COUNT, TABLE_SIZE FROM SYS.M_TABLES WHERE SCHEMA_NAME = ? AND TABLE_NAME = ?", schema, name)
+}
+
+fn about(text: &str, schema: &str, name: &str) -> Statement {
+    Statement { text: text.to_owned(), values: [schema, name].map(|it| HdbValue::STRING(it.to_owned())).into() }
+}
+
+/// No columns stand for all.
+pub(crate) fn no_rows(origin: &Origin, columns: &[&(String, Declared)]) -> Statement {
+    let list = list(columns.iter().map(|(name, declared)| selected(name, Some(declared))));
+    Statement::plain(format!("SELECT {} FROM {} WHERE 1 = 0", if list.is_empty() { "*" } else { &list }, from(origin)))
+}
+
+pub(crate) fn rows(extract: &Extract, chunk: &Chunk) -> Result<Statement> {
+    match &extract.origin {
+        Origin::Query(query) if extract.verbatim => Ok(Statement::plain(bare(query))),
+        _ => Ok(select(extract, &read(extract), chunk)?.within("", &order_by(&extract.pick(&extract.order())))),
+    }
+}
+
+/// Whichever rows HANA finds first.
+pub(crate) fn some_rows(extract: &Extract, most: usize) -> Result<Statement> {
+    let columns = if extract.verbatim { "*".to_owned() } else { read(extract) };
+    Ok(select(extract, &columns, &Chunk::default())?.within("", &format!(" LIMIT {most}")))
+}
+
+pub(crate) fn count(extract: &Extract, chunk: &Chunk) -> Result<Statement> {
+    select(extract, "COUNT(*)", chunk)
+}
+
+/// Each value of the column, and each only once if HANA can compare them.
+pub(crate) fn values_of(extract: &Extract, column: &Column) -> Result<Statement> {
+    let distinct = if column.is_ordered() { "DISTINCT " } else { "" };
+    select(extract, &format!("{distinct}{}", selected(column.name(), column.declared.as_ref())), &Chunk::default())
+}
+
+/// Each group's values and count, in order. Without group columns, the count of all rows.
+pub(crate) fn groups(extract: &Extract) -> Result<Statement> {
+    let group = extract.group_by();
+    if group.is_empty() {
+        return count(extract, &Chunk::default());
+    }
+    let counted = select(extract, &format!("{}, COUNT(*)", names(&group)), &Chunk::default())?;
+    Ok(counted.within("", &format!(" GROUP BY {}{}", names(&group), order_by(&group))))
+}
+
+/// The rows that follow each `step` rows of a group: their values in the order's columns, and their number from 1.
+pub(crate) fn borders(extract: &Extract, step: u64) -> Result<Statement> {
+    let order = extract.pick(&extract.order());
+    let (group, key) = order.split_at(extract.group_by.len());
+    let partition = if group.is_empty() { String::new() } else { format!("PARTITION BY {}", names(group)) };
+    let window = partition + &order_by(key);
+    let numbered = format!("{}, ROW_NUMBER() OVER ({}) AS {ROW}", names(&order), window.trim_start());
+    let sorted = list(group.iter().map(|column| sorted(column)).chain([ROW.to_owned()]));
+    Ok(select(extract, &numbered, &Chunk::default())?.within(
+        &format!("SELECT {}, {ROW} FROM (", names(&order)),
+        &format!(") WHERE {ROW} > 1 AND MOD({ROW} - 1, {step}) = 0 ORDER BY {sorted}"),
+    ))
+}
+
+fn select(extract: &Extract, columns: &str, chunk: &Chunk) -> Result<Statement> {
+    // The line breaks end a comment in the user's text.
+    let filter = extract.filter.iter().map(|filter| Condition::When(Statement::plain(format!("(\n{filter}\n)"))));
+    let mut condition = filter.fold(Condition::Always, Condition::and);
+    for (column, value) in &extract.equal {
+        condition = condition.and(range::equal(column, value)?);
+    }
+    let condition = condition.and(range::between(&extract.pick(&extract.order()), &chunk.start, &chunk.end)?);
+    let head = format!("SELECT {columns} FROM {}", from(&extract.origin));
+    Ok(match condition {
+        Condition::Always => Statement::plain(head),
+        Condition::Never => Statement::plain(head + " WHERE 1 = 0"),
+        Condition::When(condition) => condition.within(&(head + " WHERE "), ""),
+    })
+}
+
+fn from(origin: &Origin) -> String {
+    match origin {
+        Origin::Table { schema, name } => format!("{}.{}", quoted(schema), quoted(name)),
+        Origin::Query(query) => format!("(\n{}\n)", bare(query)),
+    }
+}
+
+/// A query without the semicolon that editors end it with, and the comments after that.
+fn bare(query: &str) -> &str {
+    let query = query.trim();
+    let is_comment = |rest: &str| rest.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with("--"));
+    let is_outside_text = |end: usize| query[..end].matches('\'').count().is_multiple_of(2) || end + 1 == query.len();
+    let mut ends = query.match_indices(';').map(|(end, _)| end);
+    ends.find(|&end| is_comment(&query[end + 1..]) && is_outside_text(end)).map_or(query, |end| &query[..end]).trim()
+}
+
+fn read(extract: &Extract) -> String {
+    list(extract.read.iter().map(|column| selected(column.name(), column.declared.as_ref())))
+}
+
+fn selected(name: &str, declared: Option<&Declared>) -> String {
+    let name = quoted(name);
+    if declared.is_some_and(Declared::is_vector) { format!("TO_NCLOB({name}) AS {name}") } else { name }
+}
+
+fn order_by(columns: &[&Column]) -> String {
+    if columns.is_empty() { String::new() } else { format!(" ORDER BY {}", list(columns.iter().map(|it| sorted(it)))) }
+}
+
+fn sorted(column: &Column) -> String {
+    quoted(column.name()) + if column.nullable { " NULLS FIRST" } else { "" }
+}
+
+fn names(columns: &[&Column]) -> String {
+    list(columns.iter().map(|column| quoted(column.name())))
+}
+
+fn list(items: impl Iterator<Item = String>) -> String {
+    items.collect::<Vec<_>>().join(", ")
+}
+
+fn quoted(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_query_loses_only_its_closing_semicolon() {
+        for (query, sent) in [
+            ("SELECT 1 FROM DUMMY ;\r\n", "SELECT 1 FROM DUMMY"),
+            ("-- Ann's\nSELECT 1 FROM DUMMY;", "-- Ann's\nSELECT 1 FROM DUMMY"),
+            ("SELECT 1 FROM DUMMY; -- all; of it\n-- end", "SELECT 1 FROM DUMMY"),
+            ("SELECT 1 FROM T WHERE A = '; --'", "SELECT 1 FROM T WHERE A = '; --'"),
+            ("SELECT 1 FROM T; SELECT 2 FROM T", "SELECT 1 FROM T; SELECT 2 FROM T"),
+        ] {
+            assert_eq!(bare(query), sent);
+        }
+    }
+}
