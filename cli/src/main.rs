@@ -1,6 +1,8 @@
 //! The command `erplake`: the same handlers as on AWS, fed from a queue in memory.
 
 mod display;
+mod download;
+mod download_flags;
 mod summary;
 mod sync;
 
@@ -39,10 +41,20 @@ enum Command {
         #[arg(long)]
         allow_shrink: bool,
     },
+    /// Write config files for `download`, as HANA_downloader.py does
+    Configure {
+        #[command(flatten)]
+        flags: download_flags::Flags,
+        /// Store no checksum, which spares reading every row
+        #[arg(long = "no_checksum")]
+        no_checksum: bool,
+    },
+    /// Download from SAP HANA to Parquet files, as HANA_downloader.py does
+    Download(download_flags::Flags),
 }
 
 fn main() -> ExitCode {
-    match run(Arguments::parse()) {
+    match run(Arguments::parse_from(download_flags::arguments())) {
         Ok(true) => ExitCode::SUCCESS,
         Ok(false) => ExitCode::FAILURE,
         Err(error) => {
@@ -54,11 +66,13 @@ fn main() -> ExitCode {
 
 /// Whether all the work succeeded.
 fn run(arguments: Arguments) -> Result<bool> {
-    let pipeline = Pipeline::new(read_config(&config_file(&arguments.config)?)?, Ambient::system())?;
+    let pipeline = || Pipeline::new(read_config(&config_file(&arguments.config)?)?, Ambient::system());
     match arguments.command {
         Command::Sync { selection, allow_shrink } => {
-            sync::sync(&pipeline, &selection, Overrides { allow_shrink, ..Overrides::default() })
+            sync::sync(&pipeline()?, &selection, Overrides { allow_shrink, ..Overrides::default() })
         }
+        Command::Configure { flags, no_checksum } => download::configure(&flags, !no_checksum),
+        Command::Download(flags) => download::download(&flags),
     }
 }
 

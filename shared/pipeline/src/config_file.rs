@@ -1,7 +1,7 @@
 //! Reads `erplake.toml`, from a disk or a bucket.
 
 use erplake_model::config::Config;
-use erplake_model::{Access, Error, Location, Result};
+use erplake_model::{Access, Error, Location, Result, text_of_file};
 use erplake_store::Store;
 
 /// Relative locations in the file start at its folder.
@@ -16,9 +16,7 @@ pub fn read_config(file: &Location) -> Result<Config> {
                 bytes.ok_or_else(|| unreadable("there is no such object").advise("Upload erplake.toml there"))?.into()
             }
         };
-        // UTF-16 without a byte order mark can pass for UTF-8, but for its zeros.
-        let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
-        Config::parse(&text.ok_or_else(|| Error::config("the file is not UTF-8").advise("Save it as UTF-8"))?, &folder)
+        Config::parse(text_of_file(&bytes)?, &folder)
     };
     read().map_err(|error| error.in_file(file.to_string()))
 }

@@ -6,6 +6,8 @@ mod failure;
 mod folder;
 mod objects;
 mod store;
+mod upload;
 
 pub use cloud::{AwsService, Refusal, secret_text};
 pub use store::{Creation, Object, Store};
+pub use upload::Upload;

@@ -15,6 +15,7 @@ use crate::backend::{Backend, join, too_short};
 use crate::cloud;
 use crate::folder::Folder;
 use crate::objects::Objects;
+use crate::upload::Upload;
 
 /// Objects under one location. Paths are relative, `/`-separated and literal.
 ///
@@ -133,7 +134,7 @@ impl Store {
         Ok(objects)
     }
 
-    /// The objects directly in `folder`, in no particular order.
+    /// The objects directly in `folder`, in no particular order, unfinished ones too.
     pub fn files(&self, folder: &str) -> Result<Vec<Object>> {
         let listed = self.at(folder, |key| self.backend.files(key))?;
         Ok(listed.into_iter().filter_map(|object| self.relative(object)).collect())
@@ -149,6 +150,11 @@ impl Store {
     /// Readers see the old content or the new. It is durable on return.
     pub fn put(&self, path: &str, bytes: Bytes) -> Result<()> {
         self.at(path, |key| self.backend.put(key, bytes))
+    }
+
+    /// Like [`Self::put`], for an object that is too large to hold.
+    pub fn upload(&self, path: &str) -> Result<Upload<'_>> {
+        Ok(Upload::new(self.at(path, |key| self.backend.upload(key))?, self.describe(path)))
     }
 
     /// Like [`Self::put`], unless the object exists. Of several writers at once, one wins.
