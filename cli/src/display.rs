@@ -1,6 +1,6 @@
 //! Standard error: progress bars on a terminal, and problems as they happen.
 
-use std::io::{IsTerminal, Write, stderr};
+use std::io::{IsTerminal, Write, stderr, stdout};
 use std::sync::OnceLock;
 
 use erplake_model::Error;
@@ -65,6 +65,11 @@ impl Bar<'_> {
         });
         bar.set_message(if stage == Stage::Reading { "reading" } else { "merging" });
     }
+}
+
+/// A line on standard output. The work is done whether or not anyone still reads.
+pub(crate) fn print(line: &str) {
+    writeln!(stdout(), "{}", printable(line)).ok();
 }
 
 /// Names come from files that others wrote, and must not steer the terminal or forge a line.

@@ -1,7 +1,6 @@
 //! `erplake configure` and `erplake download`, which need no `erplake.toml`.
 
 use std::collections::BTreeMap;
-use std::io::{Write, stdout};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
@@ -12,7 +11,7 @@ use erplake_model::{Access, Ambient, Error, Location, Result};
 use erplake_pipeline::Stage;
 use erplake_store::Store;
 
-use crate::display::{Display, printable};
+use crate::display::{Display, print};
 use crate::download_flags::Flags;
 
 pub(crate) fn configure(flags: &Flags, with_checksum: bool) -> Result<bool> {
@@ -100,9 +99,4 @@ fn summarise(reports: &BTreeMap<String, Option<Report>>) {
         print(&format!("{name:width$} {rows:>12} {:>7} {replaced:>14}", files.len()));
         tallies.notes().iter().for_each(|note| print(&format!("  {note}")));
     }
-}
-
-fn print(line: &str) {
-    // The work is done whether or not anyone still reads.
-    writeln!(stdout(), "{}", printable(line)).ok();
 }

@@ -3,6 +3,7 @@
 mod display;
 mod download;
 mod download_flags;
+mod queue;
 mod summary;
 mod sync;
 
@@ -41,6 +42,11 @@ enum Command {
         #[arg(long)]
         allow_shrink: bool,
     },
+    /// Let a source that a refused login has paused try its credentials again
+    Resume {
+        /// The source's name
+        source: String,
+    },
     /// Write config files for `download`, as HANA_downloader.py does
     Configure {
         #[command(flatten)]
@@ -70,6 +76,11 @@ fn run(arguments: Arguments) -> Result<bool> {
     match arguments.command {
         Command::Sync { selection, allow_shrink } => {
             sync::sync(&pipeline()?, &selection, Overrides { allow_shrink, ..Overrides::default() })
+        }
+        Command::Resume { source } => {
+            let state = if pipeline()?.resume(&source)? { "goes on at its next sync" } else { "was not paused" };
+            display::print(&format!("The source {source} {state}."));
+            Ok(true)
         }
         Command::Configure { flags, no_checksum } => download::configure(&flags, !no_checksum),
         Command::Download(flags) => download::download(&flags),

@@ -12,8 +12,19 @@ use crate::display::printable;
 pub(crate) struct Summary(BTreeMap<String, Option<Report>>);
 
 impl Summary {
-    pub(crate) fn add(&mut self, name: String, report: Option<Report>) {
-        self.0.insert(name, report);
+    pub(crate) fn add(&mut self, name: String, report: Report) {
+        if let Some(earlier) = self.0.entry(name).or_insert_with(|| Some(Report::default())) {
+            earlier.absorb(report);
+        }
+    }
+
+    /// False if it had failed already.
+    pub(crate) fn fail(&mut self, name: String) -> bool {
+        !matches!(self.0.insert(name, None), Some(None))
+    }
+
+    pub(crate) fn has_failed(&self, name: &str) -> bool {
+        matches!(self.0.get(name), Some(None))
     }
 
     pub(crate) fn succeeded(&self) -> bool {
@@ -31,7 +42,8 @@ impl Summary {
                 }
                 None => format!("{name:width$} {:>10}", "failed"),
             };
-            text += &(printable(line.trim_end()) + "\n");
+            let replacements = report.iter().flat_map(|report| &report.replacements).map(|note| format!("  {note}"));
+            text.extend([line].into_iter().chain(replacements).map(|line| printable(line.trim_end()) + "\n"));
         }
         // The work is done whether or not anyone still reads.
         stdout().write_all(text.as_bytes()).ok();

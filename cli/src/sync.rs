@@ -1,14 +1,14 @@
-//! `erplake sync`: checks the selected sources, then consolidates their entities side by side.
+//! `erplake sync`: finds the selected entities, and works off their tasks side by side.
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
-use std::thread;
 
 use erplake_model::config::Config;
-use erplake_model::{ErrorKind, Result};
-use erplake_pipeline::{Overrides, Pipeline};
+use erplake_model::{ErrorKind, Result, side_by_side};
+use erplake_pipeline::{Overrides, Pipeline, Task};
 
 use crate::display::Display;
+use crate::queue::drain;
 use crate::summary::Summary;
 
 /// Most entities only wait for storage. Those with work share the workers of the memory budget.
@@ -18,8 +18,9 @@ const TASKS_AT_ONCE: usize = 16;
 pub(crate) fn sync(pipeline: &Pipeline, selection: &[String], overrides: Overrides) -> Result<bool> {
     let (display, mut summary, mut tasks) = (Display::new(), Summary::default(), Vec::new());
     // All sources are looked at first, so a wrong selection is found before anything is written.
-    let select = |(source, entities): &(String, Vec<_>)| pipeline.select(source, entities, overrides);
-    for ((source, _), found) in side_by_side(by_source(pipeline.config(), selection), select) {
+    let sources = by_source(pipeline.config(), selection);
+    let all = side_by_side(TASKS_AT_ONCE, &sources, |(source, entities)| pipeline.select(source, entities, overrides));
+    for ((source, _), found) in sources.into_iter().zip(all) {
         match found {
             Ok(found) => {
                 display.warn(&source, &found.warnings);
@@ -28,21 +29,37 @@ pub(crate) fn sync(pipeline: &Pipeline, selection: &[String], overrides: Overrid
             Err(error) if error.kind() == ErrorKind::Config => return Err(error),
             Err(error) => {
                 display.problem(Some(&source), &error);
-                summary.add(source, None);
+                summary.fail(source);
             }
         }
     }
-    let outcomes = side_by_side(tasks, |task| {
-        let bar = display.bar(task.subject());
-        let outcome = pipeline.handle(task, &|stage, done, total| bar.show(stage, done, total));
-        drop(bar);
-        match &outcome {
-            Ok(report) => display.report(&task.subject(), report),
-            Err(error) => display.problem(Some(&task.subject()), error),
+
+    let (threads, summary) = (TASKS_AT_ONCE.min(tasks.len()) + pipeline.config().connections(), Mutex::new(summary));
+    let summary = || summary.lock().unwrap_or_else(PoisonError::into_inner);
+    drain(threads, tasks, |task: Task| {
+        let name = task.subject();
+        // An entity's other chunks would mostly fail for the same reason.
+        if summary().has_failed(&name) {
+            return Vec::new();
         }
-        outcome.ok()
+        let bar = display.bar(name.clone());
+        let outcome = pipeline.handle(&task, &|stage, done, total| bar.show(stage, done, total));
+        drop(bar);
+        match outcome {
+            Ok(mut report) => {
+                display.report(&name, &report);
+                let further = std::mem::take(&mut report.further);
+                if !task.step.needs_hana() {
+                    summary().add(name, report);
+                }
+                return further;
+            }
+            Err(error) if summary().fail(name.clone()) => display.problem(Some(&name), &error),
+            Err(_) => {}
+        }
+        Vec::new()
     });
-    outcomes.into_iter().for_each(|(task, report)| summary.add(task.subject(), report));
+    let summary = summary();
     summary.print();
     Ok(summary.succeeded())
 }
@@ -61,21 +78,4 @@ fn by_source(config: &Config, selection: &[String]) -> Vec<(String, Vec<String>)
     }
     let named = |entities: Vec<_>| entities.into_iter().collect::<Option<_>>().unwrap_or_default();
     selected.into_iter().map(|(source, entities)| (source.to_owned(), named(entities))).collect()
-}
-
-fn side_by_side<T: Send, R: Send>(items: Vec<T>, work: impl Fn(&T) -> R + Sync) -> Vec<(T, R)> {
-    let threads = TASKS_AT_ONCE.min(items.len());
-    let (queue, outcomes) = (Mutex::new(items.into_iter()), Mutex::new(Vec::new()));
-    let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
-    let drain = || {
-        while let Some(item) = next() {
-            let outcome = work(&item);
-            outcomes.lock().unwrap_or_else(PoisonError::into_inner).push((item, outcome));
-        }
-    };
-    thread::scope(|scope| {
-        (1..threads).for_each(|_| drop(scope.spawn(drain)));
-        drain();
-    });
-    outcomes.into_inner().unwrap_or_else(PoisonError::into_inner)
 }

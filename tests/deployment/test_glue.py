@@ -16,6 +16,7 @@ def test_an_entry_is_written_only_when_it_differs_and_keeps_what_people_added(qu
     edited = {key: stored[key] for key in ("Name", "TableType", "StorageDescriptor", "Parameters")}
     edited["Description"], edited["Parameters"]["owner"] = "Who buys", "sales"
     edited["StorageDescriptor"]["Columns"][0]["Comment"] = "Unique"
+    edited["StorageDescriptor"]["Parameters"] = {"tier": "gold"}
     glue.update_table(DatabaseName=quiet.name, TableInput=edited)
     version = bc.glue_table(CUSTOMER)["VersionId"]
 
@@ -29,6 +30,7 @@ def test_an_entry_is_written_only_when_it_differs_and_keeps_what_people_added(qu
     table = bc.glue_table(CUSTOMER)
     comments = {column["Name"]: column["Comment"] for column in table["StorageDescriptor"]["Columns"]}
     assert (table["Description"], table["Parameters"]["owner"]) == ("Who buys", "sales")
+    assert table["StorageDescriptor"]["Parameters"] == {"tier": "gold"}
     assert (comments["no_1"], comments["city_7"]) == ("Unique", "City-7")
 
 

@@ -5,6 +5,8 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::queue::Lane;
+
 const FIRST_DELAY: Duration = Duration::from_secs(10);
 const LONGEST_DELAY: Duration = Duration::from_mins(10);
 
@@ -27,6 +29,10 @@ struct Attributes {
 }
 
 impl Message {
+    pub(crate) fn lane(&self) -> Lane {
+        if self.attributes.message_group_id.is_some() { Lane::Consolidate } else { Lane::Extract }
+    }
+
     pub(crate) fn shares_group_with(&self, other: &Self) -> bool {
         self.attributes.message_group_id.is_some()
             && self.attributes.message_group_id == other.attributes.message_group_id

@@ -1,10 +1,8 @@
 //! The scheduled check of all sources.
 
-use std::thread;
-
 use erplake_model::config::SourceConfig;
-use erplake_model::{Error, Result};
-use erplake_pipeline::{Check, Pipeline, Task};
+use erplake_model::{Result, side_by_side};
+use erplake_pipeline::{Check, Pipeline, Step, Task};
 use serde_json::{Value, json};
 
 use crate::Invocation;
@@ -13,17 +11,11 @@ use crate::runtime::survive;
 impl Invocation {
     /// Queues the entities that have work. A source that fails or hangs holds up no other, but fails the invocation.
     pub fn check_for_delta(&self) -> Result<Value> {
-        let (pipeline, span) = (self.pipeline()?, &tracing::Span::current());
-        let checks: Vec<_> = thread::scope(|scope| {
-            let start = |source| scope.spawn(move || span.in_scope(|| self.check(pipeline, source)));
-            let threads: Vec<_> = pipeline.config().sources.iter().map(start).collect();
-            threads
-                .into_iter()
-                .map(|thread| thread.join().unwrap_or_else(|_| Err(Error::internal("a check crashed"))))
-                .collect()
-        });
+        let pipeline = self.pipeline()?;
+        let sources = &pipeline.config().sources;
+        let checks = side_by_side(sources.len(), sources, |source| self.check(pipeline, source));
+        self.metrics.staleness(checks.iter().flatten().map(|check| check.staleness).max().unwrap_or_default());
         let checks = checks.into_iter().collect::<Result<Vec<_>>>()?;
-        self.metrics.staleness(checks.iter().map(|check| check.staleness).max().unwrap_or_default());
         Ok(queued(checks.iter().flat_map(|check| &check.found.tasks)))
     }
 
@@ -31,7 +23,12 @@ impl Invocation {
         let _span = tracing::info_span!("check", source = source.name).entered();
         let outcome = survive(|| pipeline.check(source)).and_then(|check| {
             check.found.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-            self.queue()?.send(&check.found.tasks)?;
+            let (plans, others): (Vec<_>, Vec<_>) =
+                check.found.tasks.iter().cloned().partition(|task| matches!(task.step, Step::Plan { .. }));
+            self.send(&others)?;
+            // `run` reports an entity's failure, which is none of the check's. Late plans are left to the workers.
+            let plan = |task: &Task| self.is_young().then(|| self.run(pipeline, task)).is_none().then(|| task.clone());
+            self.send(&side_by_side(source.connections, &plans, plan).into_iter().flatten().collect::<Vec<_>>())?;
             tracing::info!(queued = check.found.tasks.len(), staleness_seconds = check.staleness.as_secs(), "checked");
             Ok(check)
         });

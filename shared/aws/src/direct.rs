@@ -19,7 +19,7 @@ struct Call {
 }
 
 impl Invocation {
-    /// Runs one entity here and answers with its counts, or queues all of a source or of all sources.
+    /// Runs one entity of files here, and answers with its counts. It queues anything else.
     pub fn consolidate(&self, payload: Value) -> Result<Value> {
         let call: Option<Call> = serde_json::from_value(payload).map_err(|_| {
             Error::config("a call may have only `source` and `entity` as text, and `deleteDeltas` and `allowShrink` as true or false")
@@ -33,7 +33,7 @@ impl Invocation {
         let Some(entity) = entity else {
             let queue_all = |source: &String| {
                 let tasks = pipeline.select(source, &[], overrides)?.tasks;
-                self.queue()?.send(&tasks).map(|()| tasks)
+                self.send(&tasks).map(|()| tasks)
             };
             let outcomes: Vec<_> = sources.iter().map(queue_all).collect();
             return Ok(queued(outcomes.into_iter().collect::<Result<Vec<_>>>()?.iter().flatten()));
@@ -45,6 +45,9 @@ impl Invocation {
         let [task] = &tasks[..] else {
             return Err(Error::config("several entities have that name; use the source's spelling"));
         };
+        if task.step.needs_hana() {
+            return self.send(&tasks).map(|()| queued(&tasks));
+        }
         let report = self.run(pipeline, task)?;
         report.errors().next().cloned().map_or(Ok(()), Err)?;
         let Counts { inserted, updated, deleted } = report.counts;

@@ -9,7 +9,6 @@ use erplake_model::{Ambient, Error, Location, Result};
 use erplake_pipeline::{Limits, Pipeline, read_config};
 
 use crate::metrics::Metrics;
-use crate::queue::Queue;
 
 const DEFAULT_ROUND: ByteSize = ByteSize::gib(1);
 /// Sorting can need twice as much disk, and a function has 10 GB.
@@ -73,10 +72,6 @@ impl Invocation {
             self.complain(None, error);
         }
     }
-
-    pub(crate) fn queue(&self) -> Result<Queue> {
-        Ok(Queue::new(required("ERPLAKE_CONSOLIDATE_QUEUE")?, self.ambient.clone()))
-    }
 }
 
 /// An empty variable is how a template leaves one out.
@@ -84,6 +79,6 @@ pub(crate) fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
-fn required(name: &str) -> Result<String> {
+pub(crate) fn required(name: &str) -> Result<String> {
     variable(name).ok_or_else(|| Error::config(format!("the environment variable {name} is not set")))
 }

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use erplake_model::{Error, ErrorKind, Result};
-use erplake_pipeline::{Pipeline, Task};
+use erplake_model::config::SourceConfig;
+use erplake_model::{Error, ErrorKind, Location, Result, side_by_side};
+use erplake_pipeline::{Announcement, Overrides, Pipeline, Task};
 use serde_json::Value;
 
 use crate::Invocation;
@@ -24,6 +25,9 @@ struct Dispatched {
     failures: Vec<(usize, Error)>,
 }
 
+/// Something that an event has brought, with the index of that event.
+type Brought<T> = (usize, T);
+
 impl Invocation {
     /// Queues each entity that the events concern, once however many of them do.
     pub fn hear_batch(&self, messages: &[Message]) -> Result<Value> {
@@ -39,45 +43,78 @@ impl Invocation {
         failures.into_iter().next().map_or_else(|| Ok(queued(&tasks)), |(_, error)| Err(error))
     }
 
+    /// Sources are dealt with side by side, so that one that does not answer holds up no other.
     fn dispatch(&self, pipeline: &Pipeline, events: &[Result<BTreeSet<NewObject>>]) -> Dispatched {
-        let mut all = Dispatched::default();
-        let mut send = |source: Option<&str>, indexes: &[usize], tasks: Result<Vec<Task>>| match tasks
-            .and_then(|tasks| self.queue()?.send(&tasks).map(|()| tasks))
-        {
-            Ok(tasks) => all.tasks.extend(tasks),
-            Err(error) => {
-                self.complain(source, &error);
-                all.failures.extend(indexes.iter().map(|&index| (index, error.clone())));
+        let (mut all, mut announcements) = (Dispatched::default(), Vec::new());
+        all.failures
+            .extend(events.iter().enumerate().filter_map(|(index, it)| Some((index, it.as_ref().err()?.clone()))));
+        for (index, path) in under(&pipeline.config().lake, events) {
+            match pipeline.announcement(path) {
+                Ok(announcement) => announcements.extend(announcement.map(|it| (index, it))),
+                Err(error) => all.failures.push((index, error)),
             }
-        };
-        let under = |location: &erplake_model::Location| -> (Vec<usize>, Vec<&str>) {
-            let objects =
-                events.iter().enumerate().flat_map(|(index, it)| it.iter().flatten().map(move |it| (index, it)));
-            objects.filter_map(|(index, it)| Some((index, location.path_in_s3(&it.bucket, &it.key)?))).unzip()
-        };
-
-        for (index, error) in events.iter().enumerate().filter_map(|(index, it)| Some((index, it.as_ref().err()?))) {
-            send(None, &[index], Err(error.clone()));
         }
-        let (indexes, paths) = under(&pipeline.config().lake);
-        indexes.into_iter().zip(paths).for_each(|(index, path)| send(None, &[index], pipeline.announced(path)));
-        for source in &pipeline.config().sources {
-            let (indexes, paths) = under(&source.location);
-            match (!paths.is_empty()).then(|| pipeline.concerned(source, &paths)) {
-                None => {}
-                // The source's manifest is missing or broken. The event for a good one will queue every entity.
-                Some(Err(error)) if error.kind() == ErrorKind::BadInput => {
-                    tracing::warn!(source = source.name, "{error}")
-                }
-                Some(tasks) => send(Some(&source.name), &indexes, tasks),
-            }
+        all.failures.iter().for_each(|(_, error)| self.complain(None, error));
+
+        let sources = &pipeline.config().sources;
+        let of_source = |source: &SourceConfig| {
+            let paths = source.location.iter().filter(|_| !source.kind.is_pulled()).flat_map(|it| under(it, events));
+            let announced = announcements.iter().filter(|(_, it)| it.source.name == source.name);
+            let (paths, announced): (Vec<_>, Vec<_>) = (paths.collect(), announced.collect());
+            let dispatched = self.dispatch_to(pipeline, source, &paths, &announced).unwrap_or_else(|error| {
+                let events = paths.iter().map(|(index, _)| *index).chain(announced.iter().map(|(index, _)| *index));
+                Dispatched { tasks: Vec::new(), failures: events.map(|index| (index, error.clone())).collect() }
+            });
+            dispatched
+                .failures
+                .chunk_by(|a, b| a.1 == b.1)
+                .for_each(|same| self.complain(Some(&source.name), &same[0].1));
+            dispatched
+        };
+        for Dispatched { tasks, failures } in side_by_side(sources.len(), sources, of_source) {
+            all.tasks.extend(tasks);
+            all.failures.extend(failures);
         }
         tracing::info!(events = events.len(), queued = all.tasks.len(), "heard");
         all
     }
+
+    fn dispatch_to(
+        &self,
+        pipeline: &Pipeline,
+        source: &SourceConfig,
+        paths: &[Brought<&str>],
+        announced: &[&Brought<Announcement>],
+    ) -> Result<Dispatched> {
+        let mut dispatched = Dispatched::default();
+        if !paths.is_empty() {
+            match pipeline.concerned(source, &paths.iter().map(|(_, path)| *path).collect::<Vec<_>>()) {
+                // The source's manifest is missing or broken. The event for a good one will queue every entity.
+                Err(error) if error.kind() == ErrorKind::BadInput => tracing::warn!(source = source.name, "{error}"),
+                tasks => dispatched.tasks = tasks?,
+            }
+        }
+        if !announced.is_empty() {
+            let all = pipeline.select(&source.name, &[], Overrides::default())?.tasks;
+            for (index, announcement) in announced {
+                match announcement.task(&all) {
+                    Ok(task) if dispatched.tasks.contains(&task) => {}
+                    Ok(task) => dispatched.tasks.push(task),
+                    Err(error) => dispatched.failures.push((*index, error)),
+                }
+            }
+        }
+        self.send(&dispatched.tasks).map(|()| dispatched)
+    }
 }
 
-/// Reads an event of EventBridge, or a notification of S3 itself, which may have come through SNS.
+/// The paths of the new objects under `location`.
+fn under<'a>(location: &Location, events: &'a [Result<BTreeSet<NewObject>>]) -> Vec<Brought<&'a str>> {
+    let objects = events.iter().enumerate().flat_map(|(index, it)| it.iter().flatten().map(move |it| (index, it)));
+    objects.filter_map(|(index, it)| Some((index, location.path_in_s3(&it.bucket, &it.key)?))).collect()
+}
+
+/// Reads an event of EventBridge, or a notification of S3 itself.
 fn new_objects(event: &Value) -> Result<BTreeSet<NewObject>> {
     let unknown = || Error::config("the event is none that S3 sends");
     let mut objects = BTreeSet::new();
@@ -89,9 +126,7 @@ fn new_objects(event: &Value) -> Result<BTreeSet<NewObject>> {
         objects.extend(keys.map(|key| NewObject { bucket: bucket.to_owned(), key }));
         Ok::<_, Error>(())
     };
-    if let Some(message) = event["Message"].as_str().filter(|_| event["Type"] == "Notification") {
-        return new_objects(&serde_json::from_str(message).unwrap_or_default());
-    } else if event["source"] == "aws.s3" {
+    if event["source"] == "aws.s3" {
         // AWS does not say whether these keys are encoded. A hint too many does no harm.
         (event["detail-type"] == "Object Created").then(|| add(&event["detail"], true)).transpose()?;
     } else if event["Event"] != "s3:TestEvent" {

@@ -7,21 +7,42 @@ use erplake_pipeline::Task;
 use erplake_store::AwsService;
 use serde_json::{Value, json};
 
+use crate::Invocation;
+use crate::invocation::required;
+
 const BATCH: usize = 10;
 const ATTEMPTS: usize = 3;
 
-/// A FIFO queue with a group for each entity, so that an entity's tasks run one at a time.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Lane {
+    /// A FIFO queue with a group for each entity, so that an entity's commits come one at a time.
+    Consolidate,
+    /// A standard queue, whose cap on workers protects the ERP.
+    Extract,
+}
+
 pub(crate) struct Queue {
+    lane: Lane,
     url: String,
     ambient: Ambient,
 }
 
-impl Queue {
-    pub(crate) fn new(url: String, ambient: Ambient) -> Self {
-        Self { url, ambient }
+impl Invocation {
+    pub(crate) fn queue(&self, lane: Lane) -> Result<Queue> {
+        let url = required(if lane == Lane::Extract { "ERPLAKE_EXTRACT_QUEUE" } else { "ERPLAKE_CONSOLIDATE_QUEUE" })?;
+        Ok(Queue { lane, url, ambient: self.ambient.clone() })
     }
 
+    /// Puts each task into the queue for its kind.
     pub(crate) fn send(&self, tasks: &[Task]) -> Result<()> {
+        let (extractions, consolidations): (Vec<_>, _) = tasks.iter().cloned().partition(|task| task.step.needs_hana());
+        let send = |lane, tasks: Vec<_>| if tasks.is_empty() { Ok(()) } else { self.queue(lane)?.send(&tasks) };
+        send(Lane::Consolidate, consolidations).and(send(Lane::Extract, extractions))
+    }
+}
+
+impl Queue {
+    fn send(&self, tasks: &[Task]) -> Result<()> {
         self.send_by(tasks, |request| self.call("SendMessageBatch", request))
     }
 
@@ -41,6 +62,7 @@ impl Queue {
                 }
             }
             refused.extend(entries.iter().map(|(task, _)| task.subject()));
+            refused.dedup();
         }
         if refused.is_empty() {
             return Ok(());
@@ -59,8 +81,12 @@ impl Queue {
     /// the same entity within five minutes, though the first was long done.
     fn entry(&self, task: &Task) -> Value {
         let (id, subject) = (self.ambient.new_id().to_string(), task.subject());
-        let group = suffixed(&format!("{:.100}", lake_name(&subject)), &subject);
-        json!({ "Id": id, "MessageDeduplicationId": id, "MessageGroupId": group, "MessageBody": json!(task).to_string() })
+        let mut entry = json!({ "Id": id, "MessageBody": json!(task).to_string() });
+        if self.lane == Lane::Consolidate {
+            entry["MessageGroupId"] = suffixed(&format!("{:.100}", lake_name(&subject)), &subject).into();
+            entry["MessageDeduplicationId"] = id.into();
+        }
+        entry
     }
 
     fn call(&self, action: &str, mut request: Value) -> Result<Value> {
@@ -81,7 +107,7 @@ mod tests {
     }
 
     fn queue() -> Queue {
-        Queue::new("queue".to_owned(), Ambient::system())
+        Queue { lane: Lane::Consolidate, url: "queue".to_owned(), ambient: Ambient::system() }
     }
 
     #[test]
@@ -93,7 +119,7 @@ mod tests {
             assert!(entries.len() <= 10);
             let fails = |entry: &&Value| {
                 let task: Task = serde_json::from_str(entry["MessageBody"].as_str().unwrap()).unwrap();
-                let number: usize = task.entity().parse().unwrap();
+                let number: usize = task.entity.parse().unwrap();
                 offers[number] += 1;
                 number == 3 || number == 5 && offers[number] == 1
             };

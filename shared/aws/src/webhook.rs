@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use base64::Engine;
 use erplake_model::config::{SourceConfig, SourceKind};
-use erplake_model::{Cloud, Error, ErrorKind, Location, Result};
+use erplake_model::{Cloud, Error, Location, Result, text_of_file};
 use erplake_pipeline::{Overrides, Task};
 use erplake_store::secret_text;
 use serde::Deserialize;
@@ -91,13 +91,12 @@ impl Invocation {
             |source: &&SourceConfig| named.map_or_else(|| ended.may_be_in(source), |name| source.is_called(name));
         let (mut tasks, mut failure) = (Vec::new(), None);
         for source in pipeline.config().sources.iter().filter(is_meant) {
-            match pipeline.select(&source.name, std::slice::from_ref(&ended.entity), Overrides::default()) {
-                Ok(found) => tasks.extend(found.tasks),
-                Err(error) if error.kind() == ErrorKind::Config => {}
+            match pipeline.select(&source.name, &[], Overrides::default()) {
+                Ok(found) => tasks.extend(found.tasks.into_iter().filter(|task| task.is_for(&ended.entity))),
                 Err(error) => failure = Some(error),
             }
         }
-        self.queue().and_then(|queue| queue.send(&tasks)).and(failure.map_or(Ok(()), Err)).map_err(unavailable)?;
+        self.send(&tasks).and(failure.map_or(Ok(()), Err)).map_err(unavailable)?;
         if tasks.is_empty() {
             Err(refusal(404, "no source of that account and container includes the entity"))
         } else {
@@ -120,7 +119,7 @@ impl Request {
             true => base64::engine::general_purpose::STANDARD.decode(body).ok()?,
             false => body.clone().into_bytes(),
         };
-        let fields: Map<_, _> = serde_json::from_slice(&body).ok()?;
+        let fields: Map<_, _> = serde_json::from_str(text_of_file(&body).ok()?).ok()?;
         let field = |wanted: &str| {
             let value = fields.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted))?.1.as_str()?;
             (!value.is_empty()).then(|| value.to_owned())
@@ -137,7 +136,7 @@ impl Ended {
         };
         source.kind == SourceKind::Bc2adls
             && match &source.location {
-                Location::Bucket { cloud: Cloud::Azure, bucket, .. } => {
+                Some(Location::Bucket { cloud: Cloud::Azure, bucket, .. }) => {
                     fits(&self.resource, Some(bucket)) && fits(&self.instance, source.access.account.as_ref())
                 }
                 _ => true,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use erplake_model::{Error, ErrorKind, Result};
-use erplake_pipeline::{Counts, Pipeline, Report, Task};
+use erplake_pipeline::{Counts, Pipeline, Report, Step, Task};
 use serde_json::Value;
 
 use crate::Invocation;
@@ -21,7 +21,9 @@ impl Invocation {
             let must_wait = !self.is_young() || failed.iter().any(|earlier| earlier.shares_group_with(message));
             if let Err(delay) = if must_wait { Err(Duration::ZERO) } else { self.work(message) } {
                 failed.push(message);
-                if let Err(error) = self.queue().and_then(|queue| queue.give_back(&message.receipt_handle, delay)) {
+                if let Err(error) =
+                    self.queue(message.lane()).and_then(|queue| queue.give_back(&message.receipt_handle, delay))
+                {
                     tracing::warn!(message_id = message.message_id, "the next try will be late: {error}");
                 }
             }
@@ -56,11 +58,13 @@ impl Invocation {
 
     /// Logs and counts the outcome, and queues what is left to do.
     pub(crate) fn run(&self, pipeline: &Pipeline, task: &Task) -> Result<Report> {
-        let (source, entity, started_at) = (task.source(), task.entity(), self.ambient.now());
+        let (source, entity, started_at) = (task.source.as_str(), task.entity.as_str(), self.ambient.now());
         let _span = tracing::info_span!("task", source, entity).entered();
         // A stray message must not add a series to the bill.
         let known_source = pipeline.config().source(source).map(|_| source);
-        let outcome = survive(|| pipeline.handle(task, &|_, _, _| {})).and_then(|report| {
+        let outcome = survive(|| pipeline.handle(task, &|_, _, _| {})).and_then(|mut report| {
+            // After the last chunk, the export manifest does the calling.
+            report.further.retain(|next| next.step.needs_hana() || !matches!(task.step, Step::Extract { .. }));
             let Report { counts: Counts { inserted, updated, deleted }, rows, bytes, waiting, .. } = &report;
             let (milliseconds, handed_on) =
                 ((self.ambient.now() - started_at).num_milliseconds(), report.further.len());
@@ -73,12 +77,12 @@ impl Invocation {
                 bytes,
                 refused,
                 set_aside,
-                waiting,
                 handed_on,
                 milliseconds,
                 "done"
             );
-            report.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+            report.replacements.iter().for_each(|replacement| tracing::info!("{replacement}"));
+            report.warnings.iter().chain(waiting).for_each(|warning| tracing::warn!("{warning}"));
             report
                 .set_aside
                 .iter()
@@ -86,7 +90,7 @@ impl Invocation {
                 .for_each(|it| tracing::warn!("{}; the row is set aside", it.summary()));
             report.errors().take(LOGGED).for_each(|error| self.complain(known_source, error));
             self.metrics.applied(source, &report);
-            self.queue()?.send(&report.further).map(|()| report)
+            self.send(&report.further).map(|()| report)
         });
         outcome.inspect_err(|error| self.complain(known_source, error))
     }

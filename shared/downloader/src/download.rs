@@ -60,19 +60,19 @@ impl Download {
 
     /// Writes the chunk that has place `index` in the plan. Doing so again overwrites the same files.
     ///
-    /// It takes about `memory` bytes, and tells `progress` of each batch's rows.
+    /// It takes about `memory` bytes, and tells `progress` of each batch's rows, whose error ends it.
     pub fn write(
         &self,
         connection: &mut Connection,
         target: &Store,
         (index, chunk): (usize, &Chunk),
         memory: usize,
-        progress: &dyn Fn(u64),
+        progress: &dyn Fn(u64) -> Result<()>,
     ) -> Result<Receipt> {
         let mut files = Files::new(self, target, index, memory / 2);
         let outcome = connection.read(&self.extract, chunk, (memory / 8).min(MOST_BATCH_BYTES), |batch| {
             files.write(&batch)?;
-            progress(batch.rows.num_rows() as u64);
+            progress(batch.rows.num_rows() as u64)?;
             Ok(Flow::Go)
         })?;
         files.close()?;

@@ -1,14 +1,11 @@
 //! Runs jobs in this process, with their chunks side by side on several connections.
 
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Mutex, PoisonError};
-use std::thread;
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use chrono::{DateTime, Utc};
-use erplake_hana::{Chunk, Connection, Login};
-use erplake_model::{Access, Error, ErrorKind, Result};
+use erplake_hana::{Chunk, Connection, Login, Pool};
+use erplake_model::{Access, Error, Result, side_by_side};
 use erplake_store::Store;
 
 use crate::{Download, Job, Receipt, Report, Stamp};
@@ -19,12 +16,10 @@ const MOST_WORKER_MEMORY: usize = 64 << 20;
 const LEAST_WORKER_MEMORY: usize = 16 << 20;
 /// Plans are held in memory, and grow stale while they wait.
 const JOBS_AT_ONCE: usize = 64;
-const PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(2)];
 
 pub struct Runner {
-    login: Login,
+    pool: Pool,
     workers: usize,
-    idle: Mutex<Vec<Connection>>,
 }
 
 pub enum Event<'a> {
@@ -47,8 +42,9 @@ struct Planned<'a> {
 impl Runner {
     /// Logs in once, so that a wrong password is tried no more than that.
     pub fn connect(login: Login, workers: usize) -> Result<Self> {
-        let idle = Mutex::new(vec![Connection::open(&login)?]);
-        Ok(Self { login, workers: workers.max(1), idle })
+        let pool = Pool::new(login, workers);
+        pool.connected(|_| Ok(()))?;
+        Ok(Self { pool, workers: workers.max(1) })
     }
 
     /// Opens each job's target. A relative folder starts at `base`.
@@ -89,7 +85,10 @@ impl Runner {
         let chunks: Vec<_> = chunks.collect();
         let memory = (MEMORY / self.workers.min(chunks.len()).max(1)).clamp(LEAST_WORKER_MEMORY, MOST_WORKER_MEMORY);
         let outcomes = self.each(&chunks, |&(job, chunk)| {
-            let progress = |rows| tell(Event::Read(rows));
+            let progress = |rows| {
+                tell(Event::Read(rows));
+                Ok(())
+            };
             let write = || self.connected(|it| job.download.write(it, job.target, chunk, memory, &progress));
             let outcome = (!job.has_failed.load(Ordering::Relaxed)).then(write)?;
             job.has_failed.fetch_or(outcome.is_err(), Ordering::Relaxed);
@@ -108,46 +107,11 @@ impl Runner {
         });
     }
 
-    /// Lends `work` a connection, and repeats it twice if a retry can help.
-    pub fn connected<T>(&self, mut work: impl FnMut(&mut Connection) -> Result<T>) -> Result<T> {
-        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut pauses = PAUSES.into_iter();
-        loop {
-            let spare = idle().pop();
-            let outcome = spare.map_or_else(|| Connection::open(&self.login), Ok).and_then(|mut connection| {
-                let outcome = work(&mut connection);
-                // What has cut one connection has likely cut those that wait, too.
-                if connection.is_broken() {
-                    idle().clear()
-                } else {
-                    idle().push(connection)
-                }
-                outcome
-            });
-            match (outcome, pauses.next()) {
-                (Err(error), Some(pause)) if error.kind() == ErrorKind::Transient => thread::sleep(pause),
-                (outcome, _) => return outcome,
-            }
-        }
+    pub fn connected<T>(&self, work: impl FnMut(&mut Connection) -> Result<T>) -> Result<T> {
+        self.pool.connected(work)
     }
 
-    /// Does `work` on as many items at once as there are workers, and gives the results in order.
     pub(crate) fn each<I: Sync, T: Send>(&self, items: &[I], work: impl Fn(&I) -> T + Sync) -> Vec<T> {
-        let (next, results) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
-        let drain = || {
-            while let index = next.fetch_add(1, Ordering::Relaxed)
-                && let Some(item) = items.get(index)
-            {
-                let result = work(item);
-                results.lock().unwrap_or_else(PoisonError::into_inner).push((index, result));
-            }
-        };
-        thread::scope(|scope| {
-            (1..self.workers.min(items.len())).for_each(|_| drop(scope.spawn(drain)));
-            drain();
-        });
-        let mut results = results.into_inner().unwrap_or_else(PoisonError::into_inner);
-        results.sort_by_key(|(index, _)| *index);
-        results.into_iter().map(|(_, result)| result).collect()
+        side_by_side(self.workers, items, work)
     }
 }

@@ -83,6 +83,12 @@ impl Error {
         self
     }
 
+    /// Names what the failure was part of, before any place that it has.
+    pub fn within(mut self, whole: &str) -> Self {
+        self.0.file = Some(self.0.file.map_or_else(|| whole.to_owned(), |file| format!("{whole}, {file}")));
+        self
+    }
+
     pub fn at(mut self, position: Position) -> Self {
         self.0.position = Some(position);
         self

@@ -14,6 +14,7 @@ mod panics;
 mod schedule;
 mod schema;
 mod text;
+mod threads;
 mod types;
 
 pub use ambient::{Ambient, Clock, Ids};
@@ -29,4 +30,5 @@ pub use panics::contained;
 pub use schedule::Schedule;
 pub use schema::{Column, DELIVERY, EPOCH, Field, Roles, Schema};
 pub use text::text_of_file;
+pub use threads::side_by_side;
 pub use types::ColumnType;

@@ -9,22 +9,26 @@ use humantime_serde::re::humantime::parse_duration;
 use serde::Deserialize;
 
 const CRON_FIELDS: usize = 5;
-const LEAST_SECONDS: i64 = 60;
-const FORMS: &str = "a schedule is an interval such as \"1h\", or five cron fields and a time zone, \
+const FORMS: &str = "a schedule is an interval such as \"1h\", \"always\", or five cron fields and a time zone, \
                      such as \"30 2 * * MON-FRI Europe/Berlin\"";
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
 pub enum Schedule {
+    /// Lets an entity do without its source's schedule.
+    Always,
     /// At each multiple of so many seconds since 1970, so that late runs do not push the later ones back.
     Every(i64),
     Cron(Box<Cron>, Tz),
 }
 
 impl Schedule {
+    pub const DAILY: Self = Self::Every(24 * 60 * 60);
+
     /// The first of its times that is later than `moment`.
     pub fn next_after(&self, moment: DateTime<Utc>) -> Option<DateTime<Utc>> {
         match self {
+            Self::Always => Some(moment),
             Self::Every(seconds) => DateTime::from_timestamp((moment.timestamp() / seconds + 1) * seconds, 0),
             Self::Cron(cron, zone) => {
                 let whole_second = DateTime::from_timestamp(moment.timestamp(), 0)?;
@@ -35,7 +39,7 @@ impl Schedule {
 
     /// Whether one of its times has come since `last`, however many.
     pub fn is_due(&self, last: Option<DateTime<Utc>>, now: DateTime<Utc>) -> bool {
-        last.is_none_or(|last| self.next_after(last).is_some_and(|next| next <= now))
+        *self == Self::Always || last.is_none_or(|last| self.next_after(last).is_some_and(|next| next <= now))
     }
 }
 
@@ -43,9 +47,13 @@ impl FromStr for Schedule {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
+        if text == "always" {
+            return Ok(Self::Always);
+        }
         if let Ok(interval) = parse_duration(text.trim()) {
-            let seconds = i32::try_from(interval.as_secs()).map(i64::from).ok().filter(|&it| it >= LEAST_SECONDS);
-            return seconds.map(Self::Every).ok_or_else(|| "an interval is between a minute and 68 years".to_owned());
+            // This also keeps `1M`, a month, from passing for a minute.
+            let seconds = i32::try_from(interval.as_secs()).map(i64::from).ok().filter(|&it| it > 0 && it % 60 == 0);
+            return seconds.map(Self::Every).ok_or_else(|| "an interval is in whole minutes, hours or days".to_owned());
         }
         let words: Vec<_> = text.split_whitespace().collect();
         let (fields, zone) = match words.split_at_checked(CRON_FIELDS) {
@@ -100,7 +108,8 @@ mod tests {
     #[test]
     fn a_schedule_that_cannot_be_meant_is_refused_with_the_cause() {
         for (text, cause) in [
-            ("10s", "between a minute"),
+            ("10s", "whole minutes"),
+            ("1M", "whole minutes"),
             ("daily", "five cron fields"),
             ("cron(0 2 * * ? *)", "no time zone"),
             ("0 2 * * * Berlin", "`Berlin` is no time zone"),

@@ -10,7 +10,7 @@ const LONGEST_NAME: usize = LONGEST_TEXT - 9;
 const ATTEMPTS: usize = 3;
 const LOST_RACE: [&str; 2] = ["AlreadyExistsException", "ConcurrentModificationException"];
 /// What an update would erase of that which others have set.
-const KEPT: [&str; 4] = ["Description", "Owner", "Parameters", "Retention"];
+const KEPT: [&str; 5] = ["Description", "Owner", "Parameters", "Retention", "StorageDescriptor"];
 
 /// Registers the table at `location`, which is `<lake>/data/<source>/<table>`, as `<source>_<table>`.
 ///
@@ -88,17 +88,13 @@ impl Entry<'_> {
             entry["Type"] = glue_type(column.kind).into();
             entry
         };
-        let mut input = json!({
-            "Name": self.name,
-            "TableType": "EXTERNAL_TABLE",
-            "PartitionKeys": [],
-            "StorageDescriptor": {
-                "Location": self.location,
-                "Columns": self.schema.columns().iter().map(column).collect::<Vec<_>>(),
-                "SerdeInfo": { "Parameters": { "serialization.format": "1", "path": self.location } },
-            },
-        });
+        let mut input = json!({ "Name": self.name, "TableType": "EXTERNAL_TABLE", "PartitionKeys": [] });
         KEPT.iter().filter(|&key| !stored[key].is_null()).for_each(|key| input[key] = stored[key].clone());
+        let storage = &mut input["StorageDescriptor"];
+        storage["Location"] = self.location.into();
+        storage["Columns"] = self.schema.columns().iter().map(column).collect();
+        storage["SerdeInfo"]["Parameters"]["serialization.format"] = "1".into();
+        storage["SerdeInfo"]["Parameters"]["path"] = self.location.into();
         input["Parameters"]["EXTERNAL"] = "TRUE".into();
         input["Parameters"]["spark.sql.sources.provider"] = "delta".into();
         input

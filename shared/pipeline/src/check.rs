@@ -8,17 +8,17 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use erplake_model::config::SourceConfig;
-use erplake_model::{Fingerprint, Result, lake_name};
+use erplake_model::{Result, lake_name};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::status::{Standing, Status, read_note, status_path, write_note};
-use crate::{Found, Overrides, Pipeline};
+use crate::status::{Standing, status_path};
+use crate::{Found, Overrides, Pipeline, Step, Task, note};
 
 #[derive(Debug)]
 pub struct Check {
     pub found: Found,
-    /// How long the entity that is furthest behind has had work, or has been failing.
+    /// How long the entity that is furthest behind has had work, or has been failing or waiting.
     pub staleness: Duration,
 }
 
@@ -43,27 +43,25 @@ impl Pipeline {
         let now = self.ambient.now();
         let mut found = self.select(&source.name, &[], Overrides::default())?;
         let path = format!("_erplake/checks/{}.json", lake_name(&source.name));
-        let old: Watch = read_note(&self.lake, &path)?.unwrap_or_default();
+        let old: Watch = note::read(&self.lake, &path)?.unwrap_or_default();
         let mut watch = self.refresh(source, &old, &found)?;
 
-        found.tasks.retain(|task| {
-            let Watched { standing, idle_at, .. } = &watch.entities[task.entity()];
-            let schedule = &source.entity(task.entity()).schedule;
-            schedule.as_ref().is_none_or(|schedule| schedule.is_due(standing.ran_at.max(*idle_at), now))
-        });
-        let has_work = self.which_have_work(source, &watch, &mut found, now)?;
-        found.tasks.retain(|task| has_work[task.entity()]);
+        let pending = if source.kind.is_pulled() {
+            let standings: Vec<_> = watch.entities.iter().map(|(entity, it)| (&**entity, &it.standing)).collect();
+            self.pending_pulls(source, &standings, now)?
+        } else {
+            self.pending_files(source, &mut watch, now)?
+        };
+        let needed = |task: &Task| Some(task.then(pending.get(&task.entity)?.clone()?));
+        found.tasks = found.tasks.iter().filter_map(needed).collect();
 
         for (entity, watched) in &mut watch.entities {
-            if has_work.get(entity) == Some(&false) && source.entity(entity).schedule.is_some() {
-                watched.idle_at = Some(now);
-            }
-            let is_behind = has_work.get(entity) == Some(&true) || watched.standing.is_failing;
+            let is_behind = pending.contains_key(entity) || watched.standing.is_failing || watched.standing.is_waiting;
             let since = watched.behind_since.filter(|&since| watched.standing.succeeded_at < Some(since));
             watched.behind_since = is_behind.then(|| since.unwrap_or(now));
         }
         if watch != old {
-            let failure = write_note(&self.lake, &path, &watch).err();
+            let failure = note::write(&self.lake, &path, &watch).err();
             found.warnings.extend(failure.map(|error| format!("the check left no note: {}", error.summary())));
         }
         let since = watch.entities.values().filter_map(|watched| watched.behind_since).min();
@@ -72,39 +70,40 @@ impl Pipeline {
 
     /// The watch for today's entities, with those statuses read again that have changed.
     fn refresh(&self, source: &SourceConfig, old: &Watch, found: &Found) -> Result<Watch> {
-        let store = self.statuses(source);
-        let etags: HashMap<_, _> = store.list("")?.into_iter().map(|object| (object.path, object.etag)).collect();
+        let etags: HashMap<_, _> =
+            self.statuses(source).list("")?.into_iter().map(|object| (object.path, object.etag)).collect();
         let refresh = |entity: &str| {
             let (mut watched, path) = (old.entities.get(entity).cloned().unwrap_or_default(), status_path(entity));
             if watched.etag.as_ref() != etags.get(&path) {
                 watched.etag = etags.get(&path).cloned();
-                watched.standing = read_note::<Status>(&store, &path)?.unwrap_or_default().standing;
+                watched.standing = self.standing(source, entity)?;
             }
             Ok((entity.to_owned(), watched))
         };
-        Ok(Watch { entities: found.tasks.par_iter().map(|task| refresh(task.entity())).collect::<Result<_>>()? })
+        Ok(Watch { entities: found.tasks.par_iter().map(|task| refresh(&task.entity)).collect::<Result<_>>()? })
     }
 
-    fn which_have_work(
+    /// The entities that are due, and whose files or settings are not those of their last run.
+    fn pending_files(
         &self,
         source: &SourceConfig,
-        watch: &Watch,
-        due: &mut Found,
+        watch: &mut Watch,
         now: DateTime<Utc>,
-    ) -> Result<HashMap<String, bool>> {
-        let entities: Vec<_> = due.tasks.iter().map(|task| task.entity()).collect();
-        let inputs: Vec<Fingerprint> = match self.source(source)?.fingerprints(&entities) {
-            // The fault may lie in one entity's folder, so each gets its own try.
-            Err(error) if !error.is_passing() => {
-                due.warnings.push(format!("every entity is queued, since the listing failed: {}", error.summary()));
-                Vec::new()
+    ) -> Result<HashMap<String, Option<Step>>> {
+        let all = watch.entities.iter_mut().map(|(entity, watched)| (entity.as_str(), watched));
+        let is_due = |(entity, it): &(&str, &mut Watched)| {
+            it.standing.is_due_for_a_retry(now) || source.entity(entity).is_due(it.standing.ran_at.max(it.idle_at), now)
+        };
+        let (entities, watched): (Vec<_>, Vec<_>) = all.filter(is_due).unzip();
+        let (inputs, mut pending) = (self.source(source)?.fingerprints(&entities)?, HashMap::new());
+        for ((entity, watched), input) in entities.into_iter().zip(watched).zip(inputs) {
+            let fingerprint = input.map(|input| input + self.settings_fingerprint(source, entity));
+            if fingerprint.is_none_or(|fingerprint| !watched.standing.has_dealt_with(fingerprint, now)) {
+                pending.insert(entity.to_owned(), Some(Step::CONSOLIDATE));
+            } else if source.entity(entity).has_schedule() {
+                watched.idle_at = Some(now);
             }
-            inputs => inputs?,
-        };
-        let has_work = |(index, &entity): (usize, &&str)| {
-            let fingerprint = inputs.get(index).map(|&input| input + self.settings_fingerprint(source, entity));
-            (entity.to_owned(), fingerprint.is_none_or(|it| !watch.entities[entity].standing.has_dealt_with(it, now)))
-        };
-        Ok(entities.iter().enumerate().map(has_work).collect())
+        }
+        Ok(pending)
     }
 }

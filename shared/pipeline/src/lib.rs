@@ -6,7 +6,9 @@
 mod check;
 mod config_file;
 mod consolidate;
+mod extraction;
 mod manifest;
+mod note;
 mod owner;
 mod round;
 mod select;
@@ -14,10 +16,10 @@ mod status;
 mod task;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 pub use check::Check;
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 pub use config_file::read_config;
 use erplake_model::config::{Config, SourceConfig};
 use erplake_model::{Ambient, Error, Location, Result};
@@ -25,7 +27,10 @@ use erplake_sources::Source;
 use erplake_store::Store;
 pub use erplake_table::Counts;
 use erplake_table::Workers;
-pub use task::{Consolidation, Found, Overrides, Progress, Report, Stage, Task};
+pub use extraction::Piece;
+use extraction::Session;
+pub use manifest::Announcement;
+pub use task::{Found, Handover, Overrides, Progress, Report, Stage, Step, Task};
 
 /// What a process that may not run for long can take on. It hands on the rest as further tasks.
 #[derive(Clone, Copy, Debug)]
@@ -47,7 +52,11 @@ pub struct Pipeline {
     limits: Option<Limits>,
     /// Opened when first needed, so that one source's missing credentials hold up no other.
     sources: Mutex<BTreeMap<String, Arc<dyn Source>>>,
+    sessions: Mutex<BTreeMap<String, SharedSession>>,
 }
+
+/// A failure is kept too, so that a source is tried once and not by each of its tasks.
+type SharedSession = Arc<OnceLock<Result<Arc<Session>>>>;
 
 impl Pipeline {
     pub fn new(config: Config, ambient: Ambient) -> Result<Self> {
@@ -55,7 +64,7 @@ impl Pipeline {
             Workers::expect_remote_storage();
         }
         let (lake, workers) = (Store::open(&config.lake, &config.lake_access)?, Workers::within(config.memory));
-        Ok(Self { config, ambient, lake, workers, limits: None, sources: Mutex::default() })
+        Ok(Self { config, ambient, lake, workers, limits: None, sources: Mutex::default(), sessions: Mutex::default() })
     }
 
     pub fn within(self, limits: Limits) -> Self {
@@ -68,9 +77,35 @@ impl Pipeline {
     }
 
     pub fn handle(&self, task: &Task, progress: Progress) -> Result<Report> {
-        match task {
-            Task::Consolidate(task) => self.consolidate(task, progress),
+        let source = self.source_config(&task.source)?;
+        let is_known = if source.kind.is_pulled() {
+            source.pulled_entities().contains(&task.entity)
+        } else {
+            !task.step.needs_hana()
+        };
+        if !is_known || !select::table_names(&task.entity).contains(&task.table) {
+            return Err(Error::config("the source has no such task, entity or table"));
         }
+        if !source.includes(&task.entity) {
+            return Ok(Report {
+                warnings: vec!["the configuration now leaves it out".to_owned()],
+                ..Report::default()
+            });
+        }
+        match &task.step {
+            Step::Plan { asked_at } => self.plan(source, task, *asked_at),
+            Step::Extract { run, piece } => self.extract(source, task, (*run, *piece), progress),
+            Step::Consolidate { .. } if source.kind.is_pulled() => self.conclude(source, task, progress),
+            Step::Consolidate { after } => self.consolidate(source, task, after.as_ref(), progress),
+        }
+    }
+
+    fn has_time_for(&self, work: TimeDelta) -> bool {
+        self.limits.as_ref().is_none_or(|limits| self.ambient.now() + work < limits.deadline)
+    }
+
+    fn is_out_of_time(&self) -> bool {
+        !self.has_time_for(TimeDelta::zero())
     }
 
     fn source_config(&self, name: &str) -> Result<&SourceConfig> {
@@ -85,13 +120,14 @@ impl Pipeline {
         if let Some(source) = sources().get(&config.name) {
             return Ok(Arc::clone(source));
         }
-        if let Location::Folder(folder) = &config.location
+        let location = config.files()?;
+        if let Location::Folder(folder) = location
             && !folder.is_dir()
         {
             let error = Error::new(erplake_model::ErrorKind::Access, "there is no such folder");
-            return Err(error.in_file(config.location.to_string()).advise("Check the source's `location`"));
+            return Err(error.in_file(location.to_string()).advise("Check the source's `location`"));
         }
-        let store = Store::open(&config.location, &config.access)?;
+        let store = Store::open(location, &config.access)?;
         let source = erplake_sources::open(config, store, self.ambient.clone())?.into();
         Ok(Arc::clone(sources().entry(config.name.clone()).or_insert(source)))
     }

@@ -2,12 +2,13 @@
 
 use erplake_model::config::{SourceConfig, SourceKind};
 use erplake_model::{Error, Location, Result};
+use erplake_sources::hana;
 use erplake_table::Table;
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 
-use crate::Pipeline;
 use crate::select::table_names;
+use crate::{Pipeline, Task};
 
 #[derive(Serialize, Deserialize)]
 struct Owner {
@@ -29,6 +30,12 @@ impl Owner {
         Self { entity: entity.to_owned(), kind, location: location.to_string(), relative }
     }
 
+    /// The server is no part of it, since a tunnel gives the same one another address.
+    fn in_hana(entity: &str, source: &SourceConfig) -> Self {
+        let location = hana::selection(entity, source.entity(entity)).origin.to_string();
+        Self { entity: entity.to_owned(), kind: source.kind, location, relative: None }
+    }
+
     fn of(table: &Table) -> Result<Option<Self>> {
         table.owner().map(|json| serde_json::from_str(json.get()).map_err(Error::internal)).transpose()
     }
@@ -39,45 +46,55 @@ impl Owner {
     }
 }
 
+/// An entity's table, with the name of its folder and the owner to commit with it.
+pub(crate) struct Opened {
+    pub table: Table,
+    pub name: String,
+    pub owner: Box<RawValue>,
+}
+
 impl Pipeline {
-    /// The entity's table, and the owner to commit with it. A new table goes to `preferred` if that is free.
-    pub(crate) fn open_table(
-        &self,
-        source: &SourceConfig,
-        entity: &str,
-        preferred: &str,
-    ) -> Result<(Table, Box<RawValue>)> {
+    /// A new table goes to the task's folder if that is free.
+    pub(crate) fn open_table(&self, source: &SourceConfig, task: &Task) -> Result<Opened> {
         let open = |name: &str| {
             let table = Table::open(self.table_store(source, name), self.ambient.clone())?;
-            Ok::<_, Error>((Owner::of(&table)?, table))
+            Ok::<_, Error>((Owner::of(&table)?, table, name.to_owned()))
         };
-        let [plain, fallback] = table_names(entity);
-        let is_own = |owner: &Option<Owner>| owner.as_ref().is_some_and(|owner| owner.entity == entity);
-        let mut found = open(preferred)?;
+        let (entity, [plain, fallback]) = (&task.entity, table_names(&task.entity));
+        let is_own = |owner: &Option<Owner>| owner.as_ref().is_some_and(|owner| owner.entity == *entity);
+        let mut found = open(&task.table)?;
         if !is_own(&found.0) {
             // Names that collide come and go, and a table keeps the one it first got.
-            let other = open(if preferred == plain { &fallback } else { &plain })?;
+            let other = open(if task.table == plain { &fallback } else { &plain })?;
             if is_own(&other.0) || found.0.is_some() {
                 found = other;
             }
         }
 
+        let (stored, table, name) = found;
+        let owner = to_raw_value(&self.owner(source, entity, stored)?).map_err(Error::internal)?;
+        Ok(Opened { table, name, owner })
+    }
+
+    fn owner(&self, source: &SourceConfig, entity: &str, stored: Option<Owner>) -> Result<Owner> {
         let owner_at = |location| Owner::new(entity, source.kind, location, &self.config.lake);
-        let (owner, (stored, table)) = (owner_at(&source.location), found);
+        let owner = source.location.as_ref().map_or_else(|| Owner::in_hana(entity, source), owner_at);
         match stored {
             Some(stored) if stored.entity != entity => {
                 Err(Error::stopped(format!("its table's folder is taken by the entity {}", stored.entity)))
             }
-            Some(stored) if stored.has_source_of(&owner) => {
-                Ok((table, to_raw_value(&stored).map_err(Error::internal)?))
-            }
+            Some(stored) if stored.has_source_of(&owner) => Ok(stored),
             Some(stored) if !source.moved_from.iter().any(|old| stored.has_source_of(&owner_at(old))) => {
-                Err(Error::stopped(format!("the table was made from another source, at {}", stored.location)).advise(
-                    "If the same exports have moved, name the old location in `moved_from`; \
-                     otherwise move the table's folder away, or rename the source",
-                ))
+                let error = Error::stopped(format!("the table was made from another source, at {}", stored.location));
+                Err(error.advise(match source.location {
+                    Some(_) => {
+                        "If the same exports have moved, name the old location in `moved_from`; \
+                     otherwise move the table's folder away, or rename the source"
+                    }
+                    None => "Move the table's folder away, or rename the entity",
+                }))
             }
-            _ => Ok((table, to_raw_value(&owner).map_err(Error::internal)?)),
+            _ => Ok(owner),
         }
     }
 }

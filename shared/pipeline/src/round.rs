@@ -8,8 +8,9 @@ use erplake_model::{ErrorKind, Result};
 use erplake_sources::{Intake, Mark, Pace, Part, Plan, Receipt, Round, Settled, Source, Stored};
 use erplake_table::{Runs, Settings, Sorting, Table, Update};
 
+use crate::owner::Opened;
 use crate::status::Trace;
-use crate::{Consolidation, Pipeline, Progress, Report, Stage};
+use crate::{Pipeline, Progress, Report, Stage, Task};
 
 /// A writer that is overtaken starts again, and mostly finds the work done.
 const ATTEMPTS: usize = 5;
@@ -17,7 +18,7 @@ const ATTEMPTS: usize = 5;
 /// What the rounds of one consolidation share.
 pub(crate) struct Job<'a> {
     pub source: &'a SourceConfig,
-    pub task: &'a Consolidation,
+    pub task: &'a Task,
     pub settings: Settings,
     pub progress: Progress<'a>,
 }
@@ -25,39 +26,32 @@ pub(crate) struct Job<'a> {
 impl Pipeline {
     /// Gives the table as it is afterwards, and where the next round starts if one is needed.
     pub(crate) fn round(&self, job: &Job, round: &Round, trace: &mut Trace) -> Result<(Report, Table, Option<Mark>)> {
-        for _ in 1..ATTEMPTS {
-            match self.attempt(job, round, trace) {
-                Err(error) if error.kind() == ErrorKind::Changed => {}
-                outcome => return outcome,
-            }
-        }
-        self.attempt(job, round, trace)
+        until_not_overtaken(|| self.attempt(job, round, trace))
     }
 
     fn attempt(&self, job: &Job, round: &Round, trace: &mut Trace) -> Result<(Report, Table, Option<Mark>)> {
         let (source, entity) = (self.source(job.source)?, &job.task.entity);
-        let (mut table, owner) = self.open_table(job.source, entity, &job.task.table)?;
+        let Opened { mut table, owner, .. } = self.open_table(job.source, job.task)?;
         let stored = table.schema().zip(table.cursor()).map(|(schema, cursor)| Stored { schema, cursor });
         let pace = Pace { unit_bytes: self.workers.unit_bytes(), workers: self.workers.count() };
         let plan = source.plan(entity, stored, pace, round)?;
-        let input = trace.input.get_or_insert(plan.fingerprint);
+        let input = trace.seen.get_or_insert(plan.fingerprint + self.settings_fingerprint(job.source, entity));
         let (intake, runs, bytes) = self.read(&*source, plan, job.progress)?;
         let Intake { schema, scopes, unique, cursor, refused, set_aside, waiting, warnings, oldest, rest, .. } = intake;
         let mut report = Report { bytes, refused, set_aside, waiting, warnings, ..Report::default() };
 
         if let Some(schema) = schema {
-            let update = Update { owner, schema, runs, scopes, unique, cursor: cursor.clone() };
+            let update = Update { owner, schema, runs, scopes, unique, rows: None, cursor: cursor.clone() };
             let merging = |done, total| (job.progress)(Stage::Merging, done, total);
             report.counts = table.merge(update, &job.settings, &self.workers, &merging)?;
             report.lag = oldest.map(|time| (self.ambient.now() - time).to_std().unwrap_or_default());
-            match round.deletes.then(|| source.acknowledge(entity, &cursor)) {
+            // Upkeep comes first, since deleting can use up the time.
+            report.unfinished.extend(self.upkeep(&mut table, &job.settings));
+            match round.deletes.then(|| source.acknowledge(entity, &cursor, self.limits.map(|it| it.deadline))) {
                 Some(Ok(deleted)) => (*input, trace.next_deletion) = (*input - deleted.fingerprint, deleted.next),
                 Some(Err(error)) => report.unfinished.push(error),
                 None => {}
             }
-            // Whoever has overtaken the upkeep does it.
-            let upkeep = table.maintain(&job.settings, &self.workers).err();
-            report.unfinished.extend(upkeep.filter(|error| error.kind() != ErrorKind::Changed));
         }
         Ok((Report { rows: table.rows(), ..report }, table, rest))
     }
@@ -94,4 +88,14 @@ impl Pipeline {
             }
         }
     }
+}
+
+pub(crate) fn until_not_overtaken<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    for _ in 1..ATTEMPTS {
+        match attempt() {
+            Err(error) if error.kind() == ErrorKind::Changed => {}
+            outcome => return outcome,
+        }
+    }
+    attempt()
 }

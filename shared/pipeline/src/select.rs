@@ -5,15 +5,13 @@ use std::collections::HashMap;
 use erplake_model::config::SourceConfig;
 use erplake_model::{Error, Result, lake_name, suffixed};
 
-use crate::{Consolidation, Found, Overrides, Pipeline, Task};
+use crate::{Found, Overrides, Pipeline, Step, Task};
 
 impl Pipeline {
-    /// A task for each entity that is named, in either spelling, or else for all, whether or not they have input.
+    /// A task for each entity that is named, in either spelling, or else for all, whether or not they have work.
     pub fn select(&self, source: &str, wanted: &[String], overrides: Overrides) -> Result<Found> {
         let config = self.source_config(source)?;
-        let source = self.source(config)?;
-        let entities = source.entities()?;
-        let is_called = |entity: &String, name: &String| *name == *entity || table_names(entity).contains(name);
+        let (entities, mut warnings) = self.entities(config)?;
         for name in wanted {
             let problem = match entities.iter().find(|entity| is_called(entity, name)) {
                 None => "has no entity",
@@ -22,40 +20,63 @@ impl Pipeline {
             };
             return Err(Error::config(format!("the source `{}` {problem} `{name}`", config.name)));
         }
-        let mut tasks = consolidations(config, &entities, overrides);
-        tasks.retain(|task| wanted.is_empty() || wanted.iter().any(|name| is_called(&task.entity, name)));
+        let step =
+            if config.kind.is_pulled() { Step::Plan { asked_at: Some(self.ambient.now()) } } else { Step::CONSOLIDATE };
+        let mut tasks = tasks(config, &entities, overrides, &step);
+        tasks.retain(|task| wanted.is_empty() || wanted.iter().any(|name| task.is_for(name)));
+        warnings.splice(..0, config.unmatched(&entities));
+        Ok(Found { tasks, warnings })
+    }
 
-        let mut warnings = config.unmatched(&entities);
-        warnings.extend(source.strays());
-        if entities.is_empty() {
-            warnings.push(format!("there are no entities at {}", config.location));
+    /// With warnings about what the source holds besides.
+    fn entities(&self, config: &SourceConfig) -> Result<(Vec<String>, Vec<String>)> {
+        if config.kind.is_pulled() {
+            return Ok((config.pulled_entities(), Vec::new()));
         }
-        Ok(Found { tasks: tasks.into_iter().map(Task::Consolidate).collect(), warnings })
+        let (source, location) = (self.source(config)?, config.files()?);
+        let entities = source.entities()?;
+        let none = entities.is_empty().then(|| format!("there are no entities at {location}"));
+        Ok((entities, source.strays().into_iter().chain(none).collect()))
     }
 
     /// A task for each entity that has one of the objects at `paths`, unless it keeps to a schedule.
     pub fn concerned(&self, config: &SourceConfig, paths: &[&str]) -> Result<Vec<Task>> {
         let source = self.source(config)?;
-        let mut tasks = consolidations(config, &source.entities()?, Overrides::default());
-        tasks.retain(|task| config.entity(&task.entity).schedule.is_none());
+        let mut tasks = tasks(config, &source.entities()?, Overrides::default(), &Step::CONSOLIDATE);
+        tasks.retain(|task| !config.entity(&task.entity).has_schedule());
         let entities: Vec<_> = tasks.iter().map(|task| task.entity.as_str()).collect();
-        let concerned = source.concerned(&entities, paths)?;
-        Ok(concerned.into_iter().map(|index| Task::Consolidate(tasks[index].clone())).collect())
+        Ok(source.concerned(&entities, paths)?.into_iter().map(|index| tasks[index].clone()).collect())
     }
+}
+
+impl Task {
+    /// Whether its entity has this name, in the source's spelling or the lake's.
+    pub fn is_for(&self, name: &str) -> bool {
+        is_called(&self.entity, name)
+    }
+}
+
+fn is_called(entity: &str, name: &str) -> bool {
+    name == entity || table_names(entity).iter().any(|table| table == name)
 }
 
 /// The name of an entity's table, and the one that it gets if that is taken.
 pub(crate) fn table_names(entity: &str) -> [String; 2] {
-    [lake_name(entity), suffixed(&lake_name(entity), entity)]
+    [lake_name(entity), unique_name(entity)]
+}
+
+/// Unlike a table's name, it does not depend on which other entities there are.
+pub(crate) fn unique_name(entity: &str) -> String {
+    suffixed(&lake_name(entity), entity)
 }
 
 /// Of entities whose names collide, the first gets the plain name, whichever are included.
-fn consolidations(config: &SourceConfig, entities: &[String], overrides: Overrides) -> Vec<Consolidation> {
+fn tasks(config: &SourceConfig, entities: &[String], overrides: Overrides, step: &Step) -> Vec<Task> {
     let mut first = HashMap::new();
     let task = |entity: &String| {
         let [plain, fallback] = table_names(entity);
         let table = if *first.entry(plain.clone()).or_insert(entity.clone()) == *entity { plain } else { fallback };
-        Consolidation { source: config.name.clone(), entity: entity.clone(), table, overrides, after: None }
+        Task { source: config.name.clone(), entity: entity.clone(), table, overrides, step: step.clone() }
     };
     entities.iter().map(task).filter(|task| config.includes(&task.entity)).collect()
 }

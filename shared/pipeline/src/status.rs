@@ -4,15 +4,15 @@
 
 use chrono::{DateTime, TimeDelta, Utc};
 use erplake_model::config::SourceConfig;
-use erplake_model::{Error, Fingerprint, Result, lake_name};
+use erplake_model::{Error, ErrorKind, Fingerprint, Result, lake_name};
+use erplake_sources::hana;
 use erplake_store::Store;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::select::table_names;
-use crate::{Pipeline, Report};
+use crate::consolidate::overrun;
+use crate::select::unique_name;
+use crate::{Handover, Pipeline, Report, note};
 
-const VERSION: u32 = 1;
 const KEPT_ERRORS: usize = 20;
 /// Unchanged input is looked at again after this long: for upkeep, and for whatever befell the table meanwhile.
 const REVISIT: TimeDelta = TimeDelta::days(1);
@@ -20,9 +20,9 @@ const REVISIT: TimeDelta = TimeDelta::days(1);
 const REVISIT_AFTER_FAILURE: TimeDelta = TimeDelta::hours(1);
 
 #[derive(Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Status {
+struct Status {
     entity: String,
-    pub standing: Standing,
+    standing: Standing,
     rows: u64,
     errors: Vec<Error>,
     waiting: Option<String>,
@@ -38,21 +38,59 @@ pub(crate) struct Standing {
     pub ran_at: Option<DateTime<Utc>>,
     pub succeeded_at: Option<DateTime<Utc>>,
     pub is_failing: bool,
+    pub is_waiting: bool,
+    has_overrun: bool,
 }
 
 /// What a run knows beyond its report, also when it fails.
 pub(crate) struct Trace {
-    pub started_at: DateTime<Utc>,
-    /// It began with the first of the pending files.
-    pub is_from_start: bool,
-    /// The input as first listed, less what the run has deleted.
-    pub input: Option<Fingerprint>,
+    /// `None` if the run does not count for the schedule.
+    pub started_at: Option<DateTime<Utc>>,
+    /// An earlier invocation began it, and has noted its own errors.
+    is_continued: bool,
+    /// It has read from the ERP, so it counts for the schedule even if it has failed or changed nothing.
+    is_pull: bool,
+    /// The settings, and the input as first listed, less what the run has deleted.
+    pub seen: Option<Fingerprint>,
     pub next_deletion: Option<DateTime<Utc>>,
 }
 
+impl Trace {
+    pub(crate) fn of_files(now: DateTime<Utc>, earlier: Option<&Handover>) -> Self {
+        let (started_at, seen) = earlier.map_or((now, None), |handover| (handover.started_at, handover.seen));
+        Self {
+            started_at: Some(started_at),
+            is_continued: earlier.is_some(),
+            is_pull: false,
+            seen,
+            next_deletion: None,
+        }
+    }
+
+    pub(crate) fn of_pull(settings: Fingerprint, started_at: Option<DateTime<Utc>>) -> Self {
+        Self { started_at, is_continued: false, is_pull: true, seen: Some(settings), next_deletion: None }
+    }
+}
+
 impl Standing {
+    pub(crate) fn has_seen(&self, fingerprint: Fingerprint) -> bool {
+        self.seen == Some(fingerprint)
+    }
+
     pub(crate) fn has_dealt_with(&self, fingerprint: Fingerprint, now: DateTime<Utc>) -> bool {
-        self.seen == Some(fingerprint) && self.revisit_at.is_some_and(|time| now < time)
+        self.has_seen(fingerprint) && self.rests_at(now)
+    }
+
+    pub(crate) fn is_due_for_a_retry(&self, now: DateTime<Utc>) -> bool {
+        self.is_failing && !self.rests_at(now)
+    }
+
+    pub(crate) fn has_just_overrun(&self, now: DateTime<Utc>) -> bool {
+        self.has_overrun && self.rests_at(now)
+    }
+
+    fn rests_at(&self, now: DateTime<Utc>) -> bool {
+        self.revisit_at.is_some_and(|time| now < time)
     }
 }
 
@@ -63,9 +101,27 @@ impl Pipeline {
 
     /// Of all the settings that can give an entity work without new input.
     pub(crate) fn settings_fingerprint(&self, source: &SourceConfig, entity: &str) -> Fingerprint {
+        if source.kind.is_pulled() {
+            let (config, files) = (source.entity(entity), (&source.location, &source.target));
+            let selection = serde_json::to_string(&hana::selection(entity, config)).unwrap_or_default();
+            return Fingerprint::of(format!("{selection} {:?} {files:?}", config.names));
+        }
         let place = (source.kind, &source.location, &source.access, &source.moved_from);
         let settings = (source.entity(entity), source.delete_deltas, source.delete_after, &self.config.glue_database);
         Fingerprint::of(format!("{place:?} {settings:?}"))
+    }
+
+    pub(crate) fn standing(&self, source: &SourceConfig, entity: &str) -> Result<Standing> {
+        Ok(self.status(source, entity)?.standing)
+    }
+
+    /// The report of a task that found nothing left to do.
+    pub(crate) fn last_report(&self, source: &SourceConfig, entity: &str) -> Result<Report> {
+        Ok(Report { rows: self.status(source, entity)?.rows, ..Report::default() })
+    }
+
+    fn status(&self, source: &SourceConfig, entity: &str) -> Result<Status> {
+        Ok(note::read(&self.statuses(source), &status_path(entity))?.unwrap_or_default())
     }
 
     pub(crate) fn record(
@@ -75,56 +131,43 @@ impl Pipeline {
         trace: &Trace,
         outcome: Result<&Report, &Error>,
     ) -> Result<()> {
-        let (store, path, now) = (self.statuses(source), status_path(entity), self.ambient.now());
-        let old: Status = read_note(&store, &path)?.unwrap_or_default();
-        let errors: Vec<_> = match outcome {
-            Ok(report) => report.errors().cloned().collect(),
-            Err(error) => vec![error.clone()],
+        let (old, now) = (self.status(source, entity)?, self.ambient.now());
+        let mut errors = if trace.is_continued { old.errors.clone() } else { Vec::new() };
+        match outcome {
+            Ok(report) => errors.extend(report.errors().cloned()),
+            Err(error) => errors.push(error.clone()),
+        }
+        let (rows, waiting) = outcome.map_or((old.rows, None), |report| (report.rows, report.waiting.clone()));
+        let may_pass = errors.iter().any(|error| error.is_passing() || error.kind() == ErrorKind::LoginRefused);
+        // Whether the same input would only end the same way.
+        let is_final = match outcome {
+            Ok(report) => trace.is_pull || !may_pass && report.further.is_empty(),
+            Err(_) => !may_pass,
         };
-        // A run that is handed on has no one view of the input, so the next check sends another to confirm.
-        let is_whole = trace.is_from_start && outcome.ok().is_none_or(|report| report.further.is_empty());
-        let is_final = is_whole && !errors.iter().any(|error| error.is_passing());
-        let has_ended = is_final && outcome.is_ok();
+        let has_ended = is_final && (trace.is_pull || outcome.is_ok());
+        let has_succeeded = has_ended && errors.is_empty() && waiting.is_none();
         let revisit_at = now + if errors.is_empty() { REVISIT } else { REVISIT_AFTER_FAILURE };
         let standing = Standing {
-            seen: trace.input.filter(|_| is_final).map(|input| input + self.settings_fingerprint(source, entity)),
+            seen: trace.seen.filter(|_| is_final),
             revisit_at: Some(trace.next_deletion.map_or(revisit_at, |time| time.min(revisit_at))),
-            ran_at: if has_ended { Some(trace.started_at) } else { old.standing.ran_at },
-            succeeded_at: if has_ended && errors.is_empty() { Some(now) } else { old.standing.succeeded_at },
+            ran_at: trace.started_at.filter(|_| has_ended).or(old.standing.ran_at),
+            succeeded_at: if has_succeeded { Some(now) } else { old.standing.succeeded_at },
             is_failing: !errors.is_empty(),
+            is_waiting: waiting.is_some(),
+            has_overrun: outcome.is_err_and(|error| *error == overrun()),
         };
-        let (rows, waiting) = outcome.map_or((old.rows, None), |report| (report.rows, report.waiting.clone()));
         let errors = errors.into_iter().take(KEPT_ERRORS).collect();
         let new = Status { entity: entity.to_owned(), standing, rows, errors, waiting };
 
         // An idle sync of many entities would otherwise spend its time on these writes.
-        let is_known = new.standing.seen.is_some_and(|seen| old.standing.has_dealt_with(seen, now));
+        let is_known = !trace.is_pull && new.standing.seen.is_some_and(|seen| old.standing.has_dealt_with(seen, now));
         if is_known && (&old.errors, old.rows, &old.waiting) == (&new.errors, new.rows, &new.waiting) {
             return Ok(());
         }
-        write_note(&store, &path, &new)
+        note::write(&self.statuses(source), &status_path(entity), &new)
     }
 }
 
-/// Unlike a table's name, it does not depend on which other entities there are.
 pub(crate) fn status_path(entity: &str) -> String {
-    let [_, unique] = table_names(entity);
-    unique + ".json"
-}
-
-#[derive(Serialize, Deserialize)]
-struct Note<T> {
-    version: u32,
-    #[serde(flatten)]
-    content: T,
-}
-
-/// A note that is damaged, or of another version, counts as lost.
-pub(crate) fn read_note<T: DeserializeOwned>(store: &Store, path: &str) -> Result<Option<T>> {
-    let note = store.get(path)?.and_then(|bytes| serde_json::from_slice::<Note<T>>(&bytes).ok());
-    Ok(note.filter(|note| note.version == VERSION).map(|note| note.content))
-}
-
-pub(crate) fn write_note(store: &Store, path: &str, content: &impl Serialize) -> Result<()> {
-    store.put(path, serde_json::to_vec(&Note { version: VERSION, content }).map_err(Error::internal)?.into())
+    unique_name(entity) + ".json"
 }

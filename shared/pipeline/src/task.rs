@@ -2,30 +2,60 @@
 
 use std::time::Duration;
 
-use erplake_model::Error;
+use chrono::{DateTime, Utc};
+use erplake_model::{Error, Fingerprint};
 use erplake_sources::Mark;
 use erplake_table::Counts;
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
-/// Queues hold tasks across an upgrade, so a new field needs a default.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "task", rename_all = "kebab-case")]
-pub enum Task {
-    Consolidate(Consolidation),
-}
+use crate::Piece;
 
-/// Brings one entity's table up to date.
+/// One step for one entity. Queues hold tasks across an upgrade, so a new field needs a default.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Consolidation {
+pub struct Task {
+    #[serde(flatten)]
+    pub step: Step,
     pub source: String,
     pub entity: String,
     /// The table's folder, unless another entity has taken it.
     pub table: String,
     #[serde(flatten)]
     pub overrides: Overrides,
-    /// How far the invocation that handed this task on has come.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub after: Option<Mark>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "task", rename_all = "kebab-case")]
+pub enum Step {
+    /// Starts or resumes an extraction. Without `asked_at`, it only resumes.
+    Plan {
+        asked_at: Option<DateTime<Utc>>,
+    },
+    Extract {
+        run: Uuid,
+        piece: Piece,
+    },
+    /// Brings the table up to date with what is in storage.
+    Consolidate {
+        after: Option<Handover>,
+    },
+}
+
+/// How far an invocation that ran out of time has come.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Handover {
+    pub(crate) mark: Mark,
+    /// These two are the first invocation's, for the last to note in the status.
+    pub(crate) started_at: DateTime<Utc>,
+    pub(crate) seen: Option<Fingerprint>,
+}
+
+impl Step {
+    pub const CONSOLIDATE: Self = Self::Consolidate { after: None };
+
+    pub fn needs_hana(&self) -> bool {
+        !matches!(self, Self::Consolidate { .. })
+    }
 }
 
 /// What a caller asks for, whatever the configuration says.
@@ -37,21 +67,13 @@ pub struct Overrides {
 }
 
 impl Task {
-    pub fn source(&self) -> &str {
-        match self {
-            Self::Consolidate(task) => &task.source,
-        }
-    }
-
-    pub fn entity(&self) -> &str {
-        match self {
-            Self::Consolidate(task) => &task.entity,
-        }
-    }
-
     /// `source.entity`
     pub fn subject(&self) -> String {
-        format!("{}.{}", self.source(), self.entity())
+        format!("{}.{}", self.source, self.entity)
+    }
+
+    pub(crate) fn then(&self, step: Step) -> Self {
+        Self { step, ..self.clone() }
     }
 }
 
@@ -83,6 +105,8 @@ pub struct Report {
     pub waiting: Option<String>,
     /// What was passed over, and may be a mistake.
     pub warnings: Vec<String>,
+    /// For each column, how many values were not taken as they were, and why.
+    pub replacements: Vec<String>,
     /// What is left to do.
     pub further: Vec<Task>,
 }
@@ -92,7 +116,8 @@ impl Report {
         self.refused.iter().chain(&self.unfinished)
     }
 
-    pub(crate) fn absorb(&mut self, later: Self) {
+    /// Adds what a later task has done for the same entity.
+    pub fn absorb(&mut self, later: Self) {
         self.counts += later.counts;
         self.rows = later.rows;
         self.bytes += later.bytes;
@@ -102,6 +127,9 @@ impl Report {
         self.unfinished.extend(later.unfinished);
         self.waiting = later.waiting.or(self.waiting.take());
         self.warnings = later.warnings;
+        if !later.replacements.is_empty() {
+            self.replacements = later.replacements;
+        }
     }
 }
 

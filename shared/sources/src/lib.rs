@@ -6,6 +6,7 @@
 mod bc2adls;
 mod files;
 mod formats;
+pub mod hana;
 mod replication_flow;
 mod values;
 
@@ -20,11 +21,12 @@ pub use files::{Mark, Part, Plan, Receipt, Round};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-/// `store` is the source's location.
+/// For a source of exported files. `store` is its location.
 pub fn open(config: &SourceConfig, store: Store, ambient: Ambient) -> Result<Box<dyn Source>> {
     let exporter: Box<dyn files::Exporter> = match config.kind {
         SourceKind::Bc2adls => Box::new(bc2adls::Bc2adls::new(store.clone())),
         SourceKind::SapReplicationFlow => Box::new(replication_flow::ReplicationFlow::new(store.clone())),
+        SourceKind::Hana | SourceKind::HanaDownload => return Err(Error::internal("the source has no exports")),
     };
     Ok(Box::new(FileSource { exporter, config: config.clone(), store, ambient }))
 }
@@ -37,7 +39,8 @@ pub trait Source: Send + Sync {
     fn strays(&self) -> Option<String>;
 
     /// For each entity, what its next plan's fingerprint would be. It takes a few requests, however many they are.
-    fn fingerprints(&self, entities: &[&str]) -> Result<Vec<Fingerprint>>;
+    /// `None` for one whose files cannot be listed.
+    fn fingerprints(&self, entities: &[&str]) -> Result<Vec<Option<Fingerprint>>>;
 
     /// The indexes of the entities to which an object at one of the paths can bring work.
     fn concerned(&self, entities: &[&str], paths: &[&str]) -> Result<BTreeSet<usize>>;
@@ -52,7 +55,8 @@ pub trait Source: Send + Sync {
     fn settle(&self, plan: Plan, receipts: &[Receipt]) -> Result<Settled>;
 
     /// Deletes the input that a committed cursor covers. Call it only after a round that `deletes`.
-    fn acknowledge(&self, entity: &str, cursor: &RawValue) -> Result<Deleted>;
+    /// Those that it has not come to by `deadline` stay for the next call.
+    fn acknowledge(&self, entity: &str, cursor: &RawValue, deadline: Option<DateTime<Utc>>) -> Result<Deleted>;
 }
 
 #[derive(Default)]

@@ -8,6 +8,6 @@ mod objects;
 mod store;
 mod upload;
 
-pub use cloud::{AwsService, Refusal, secret_text};
+pub use cloud::{AwsService, Refusal, secret_settings, secret_text};
 pub use store::{Creation, Object, Store};
 pub use upload::Upload;

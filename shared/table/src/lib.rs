@@ -8,6 +8,7 @@ mod file;
 mod layout;
 mod log;
 mod merge;
+mod staged;
 mod state;
 mod table;
 mod upkeep;
@@ -17,7 +18,8 @@ use std::time::Duration;
 
 pub use changes::{ChangedRows, Operation};
 pub use merge::{Runs, Sorter, Sorting};
-pub use table::{Counts, Table, Update};
+pub use staged::StagedFile;
+pub use table::{Counts, Table, Update, ensure_distinct};
 pub use workers::Workers;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -4,7 +4,7 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD_NO_PAD;
-use erplake_model::{Error, ErrorKind, Result, Schema, Scope};
+use erplake_model::{Ambient, Error, ErrorKind, Result, Schema, Scope};
 use erplake_store::Store;
 use roaring::RoaringBitmap;
 use serde::de::DeserializeOwned;
@@ -18,9 +18,15 @@ use crate::log::damaged_json;
 /// Covers the state, the change records, the tags of data files and the fences in their footers.
 pub(crate) const FORMAT: u32 = 1;
 pub(crate) const APP_ID: &str = "erplake";
+pub(crate) const DATA: &str = "part-";
 pub(crate) const STATES: &str = "_erplake/state/";
 pub(crate) const RECORDS: &str = "_erplake/changes/";
 pub(crate) const TOMBSTONES: &str = "_erplake/tombstones/";
+
+/// A name for a sorted file that no other writer will choose.
+pub(crate) fn new_path(prefix: &str, ambient: &Ambient) -> String {
+    format!("{prefix}{}.zstd.parquet", ambient.new_id())
+}
 
 /// The version of a `txn` action: the commit's version, then nine random digits, so that rivals' files differ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

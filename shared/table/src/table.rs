@@ -34,6 +34,8 @@ pub struct Update {
     pub scopes: Vec<Scope>,
     /// Of live rows that share these columns, only the one with the highest order stays.
     pub unique: Option<Vec<String>>,
+    /// For a snapshot, how many rows it has. Nothing is committed unless the table takes every one.
+    pub rows: Option<u64>,
     /// Any JSON that says how far the source has been read.
     pub cursor: Box<RawValue>,
 }
@@ -155,7 +157,7 @@ impl Table {
         workers: &Workers,
         progress: Progress,
     ) -> Result<Counts> {
-        let Update { owner, schema, runs, mut scopes, unique, cursor } = update;
+        let Update { owner, schema, runs, mut scopes, unique, rows, cursor } = update;
         let old = self.state.clone();
         scopes.retain(|scope| !old.iter().flat_map(|old| &old.floors).any(|floor| floor.subsumes(scope)));
         let same = old.as_ref().is_some_and(|old| {
@@ -177,6 +179,9 @@ impl Table {
         let mut draft = Draft::new(self, state, settings, workers, progress);
         let drafted = || {
             draft.apply(runs)?;
+            if let Some(rows) = rows {
+                ensure_distinct(rows, draft.counts.inserted + draft.counts.updated)?;
+            }
             draft.sweep(&scopes)?;
             draft.remove_duplicates(was_unique)?;
             let record = draft.change_record()?;
@@ -223,6 +228,15 @@ impl Table {
             draft.replace_foreign(&foreign).and_then(|()| draft.rewrite(false)).and_then(|()| draft.finish(None));
         self.commit(commit.map_err(|error| self.explain(error))?)
     }
+}
+
+/// Fails if a snapshot's `rows` have come down to fewer `keys`.
+pub fn ensure_distinct(rows: u64, keys: u64) -> Result<()> {
+    if keys == rows {
+        return Ok(());
+    }
+    Err(Error::stopped(format!("the key is not unique: {rows} rows have {keys} different keys"))
+        .advise("Set `key` to columns that tell all rows apart"))
 }
 
 fn lost(error: Error) -> Error {

@@ -9,7 +9,7 @@ use erplake_store::Object;
 
 use crate::draft::Draft;
 use crate::log::{self, LogFile, Snapshot, to_json};
-use crate::state::{RECORDS, STATES, TOMBSTONES};
+use crate::state::{DATA, RECORDS, STATES, TOMBSTONES};
 use crate::{Settings, Table, Workers};
 
 const COMMITS_PER_CHECKPOINT: u64 = 10;
@@ -82,7 +82,7 @@ impl Table {
 /// Vacuum leaves alone whatever else someone has put in the table's folder.
 fn is_ours(path: &str) -> bool {
     let named = |start: &str, end: &str| !path.contains('/') && path.starts_with(start) && path.ends_with(end);
-    named("part-", ".parquet")
+    named(DATA, ".parquet")
         || named("deletion_vector_", ".bin")
         || [STATES, RECORDS, TOMBSTONES].iter().any(|folder| path.starts_with(folder))
 }

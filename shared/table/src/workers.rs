@@ -35,6 +35,12 @@ impl Workers {
         Self::new(count, LARGEST_UNIT.min(for_workers / count / UNITS_PER_WORKER), for_runs)
     }
 
+    /// The share of one of `count` threads that each make their own input, and sort it as they go.
+    pub fn one_of(count: usize, budget: u64) -> Self {
+        let share = usize::try_from(budget).unwrap_or(usize::MAX) / SHARES * (SHARES - 2) / count.max(1);
+        Self::new(1, LARGEST_UNIT.min(share / UNITS_PER_WORKER), 0)
+    }
+
     /// Lets more requests wait at once than there are cores. It takes effect only before the first table is opened.
     pub fn expect_remote_storage() {
         rayon::ThreadPoolBuilder::new().num_threads(cores().max(LEAST_REQUESTS)).build_global().ok();

@@ -1,11 +1,13 @@
 //! `erplake.toml`, parsed once.
 
+mod hana;
 mod section;
 mod source;
 #[cfg(test)]
 mod tests;
 
 use bytesize::ByteSize;
+pub use hana::{Capture, ChunkSize, Pull};
 use section::Section;
 pub use source::{Archived, EntityConfig, SourceConfig, SourceKind};
 
@@ -63,6 +65,11 @@ impl Config {
             sources.push(SourceConfig::read(name, section, &defaults, folder)?);
         }
         Ok(Self { lake, lake_access, memory: memory.as_u64(), glue_database, sources })
+    }
+
+    /// The most connections to HANA that all sources together have open.
+    pub fn connections(&self) -> usize {
+        self.sources.iter().filter(|source| source.kind.is_pulled()).map(|source| source.connections).sum()
     }
 
     pub fn source(&self, name: &str) -> Option<&SourceConfig> {

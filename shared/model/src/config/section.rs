@@ -7,16 +7,22 @@ use super::nearest;
 use crate::{Error, Result};
 
 /// Where the keys belong that are not known at every level.
-const HOMES: [(&[&str], &str); 6] = [
+const HOMES: [(&[&str], &str); 12] = [
     (&["lake", "memory", "glue_database", "sources"], "at the top of the file, before any table"),
     (&["account", "secret"], "at the top of the file or on a source"),
-    (
-        &["type", "location", "moved_from", "delete_deltas", "delete_after", "include", "exclude", "entities"],
-        "on the source, under [sources.NAME]",
-    ),
+    (&["type", "include", "exclude", "entities"], "on the source, under [sources.NAME]"),
+    (&["location", "moved_from", "delete_deltas", "delete_after"], "on the source, if that is one of files"),
     (&["unique_business_key"], "on a `bc2adls` source or its entities"),
     (&["archived"], "on a `sap-replication-flow` source or its entities"),
-    (&["key", "types"], "on an entity of a `sap-replication-flow` source, under [sources.NAME.entities.ENTITY]"),
+    (
+        &["key", "types"],
+        "on an entity of a `sap-replication-flow` or `hana` source, under [sources.NAME.entities.ENTITY]",
+    ),
+    (&["table", "query", "columns", "filter", "group_by", "null_rules"], "on an entity of a `hana` source"),
+    (&["schema", "capture", "chunk_size", "cut_timestamps"], "on a `hana` source or its entities"),
+    (&["connections"], "on a `hana` or `hana-download` source"),
+    (&["target"], "on a `hana-download` source"),
+    (&["host", "port", "user", "password"], "in a `secret`, or in the variables SAP_HANA_*"),
 ];
 
 pub(super) struct Section {

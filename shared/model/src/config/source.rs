@@ -3,15 +3,22 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use chrono::{DateTime, Utc};
 use globset::{Glob, GlobMatcher};
 use humantime_serde::Serde as Human;
 use serde::{Deserialize, Serialize};
 
-use super::{Section, access, location, nearest};
-use crate::{Access, ColumnType, Location, Naming, Result, Schedule, lake_name};
+use super::{Pull, Section, access, location, nearest};
+use crate::{Access, ColumnType, Error, Location, Naming, Result, Schedule, lake_name};
 
 const HOUR: Duration = Duration::from_hours(1);
 const DAY: Duration = Duration::from_hours(24);
+/// With a check's own login, this stays below the six failures after which HANA locks a user.
+const DEFAULT_CONNECTIONS: usize = 4;
+const MOST_CONNECTIONS: usize = 64;
+/// A folder of the downloader's config files is one entity.
+const DOWNLOADS: &str = "downloads";
+const KINDS: &str = "`bc2adls`, `sap-replication-flow`, `hana` or `hana-download`";
 /// Keeps every sum of a time and a setting within the calendar.
 const LONGEST: Duration = Duration::from_hours(24 * 366 * 100);
 
@@ -20,6 +27,15 @@ const LONGEST: Duration = Duration::from_hours(24 * 366 * 100);
 pub enum SourceKind {
     Bc2adls,
     SapReplicationFlow,
+    Hana,
+    HanaDownload,
+}
+
+impl SourceKind {
+    /// Whether erplake extracts the data itself, rather than read the files of an exporter.
+    pub fn is_pulled(self) -> bool {
+        matches!(self, Self::Hana | Self::HanaDownload)
+    }
 }
 
 /// What becomes of a row that SAP has moved to its archive.
@@ -35,13 +51,18 @@ pub enum Archived {
 pub struct SourceConfig {
     pub name: String,
     pub kind: SourceKind,
-    pub location: Location,
+    /// Where its files are; `None` for a database.
+    pub location: Option<Location>,
     pub access: Access,
     /// Where the same exports were before.
     pub moved_from: Option<Location>,
     pub delete_deltas: bool,
     /// How long a consumed change file must be unchanged before it is deleted.
     pub delete_after: Duration,
+    /// The most connections to HANA that one process opens.
+    pub connections: usize,
+    /// Where downloads go, whatever their config files say.
+    pub target: Option<Location>,
     include: Option<Vec<GlobMatcher>>,
     exclude: Vec<GlobMatcher>,
     defaults: EntityConfig,
@@ -63,6 +84,7 @@ pub struct EntityConfig {
     pub archived: Archived,
     pub key: Option<Vec<String>>,
     pub types: BTreeMap<String, ColumnType>,
+    pub pull: Pull,
 }
 
 impl Default for EntityConfig {
@@ -78,56 +100,104 @@ impl Default for EntityConfig {
             archived: Archived::default(),
             key: None,
             types: BTreeMap::new(),
+            pull: Pull::default(),
         }
     }
 }
 
 impl SourceConfig {
     pub(super) fn read(name: String, mut section: Section, defaults: &EntityConfig, folder: &Location) -> Result<Self> {
-        let kind = section.take("type")?;
-        let (found_at, moved_from) =
-            (location(&mut section, "location", folder)?, location(&mut section, "moved_from", folder)?);
-        let access = access(&mut section)?;
-        let delete_deltas: Option<bool> = section.take("delete_deltas")?;
-        let delete_after = duration(&mut section, "delete_after", Duration::ZERO)?;
-        let (include, exclude) = (globs(&mut section, "include")?, globs(&mut section, "exclude")?);
-        let mut defaults = defaults.clone();
-        defaults.read_for(kind, &mut section)?;
-        let children = section.children("entities")?;
+        let kind: Option<SourceKind> = section.take("type")?;
+        let mut source = Self {
+            name,
+            // Without a type every key is read, so that a misspelt one is named before the type is missed.
+            kind: kind.unwrap_or(SourceKind::Bc2adls),
+            location: None,
+            access: access(&mut section)?,
+            moved_from: None,
+            delete_deltas: false,
+            delete_after: Duration::ZERO,
+            connections: DEFAULT_CONNECTIONS,
+            target: None,
+            include: globs(&mut section, "include")?,
+            exclude: globs(&mut section, "exclude")?.unwrap_or_default(),
+            defaults: defaults.clone(),
+            entities: BTreeMap::new(),
+        };
+        if kind != Some(SourceKind::Hana) {
+            source.location = location(&mut section, "location", folder)?;
+        }
+        if may_be(kind, &[SourceKind::Bc2adls, SourceKind::SapReplicationFlow]) {
+            source.read_for_exports(&mut section, folder)?;
+        }
+        if kind.is_none_or(SourceKind::is_pulled) {
+            source.read_for_pulls(&mut section, folder)?;
+        }
+        source.defaults.read_for(kind, &mut section)?;
+        let children =
+            if kind == Some(SourceKind::HanaDownload) { Vec::new() } else { section.children("entities")? };
         section.finish()?;
 
-        let kind = kind.ok_or_else(|| section.error("type", "missing; it is `bc2adls` or `sap-replication-flow`"))?;
-        let location = found_at.ok_or_else(|| section.error("location", "missing; it is a folder or a URL"))?;
-        let entity = |(name, section)| Ok((name, defaults.read_entity(kind, section)?));
+        let kind = kind.ok_or_else(|| section.error("type", format!("missing; it is {KINDS}")))?;
+        match kind {
+            SourceKind::Hana if children.is_empty() => {
+                return Err(section.error("entities", "missing; add a [sources.NAME.entities.ENTITY] for each table"));
+            }
+            SourceKind::Hana => {}
+            _ if source.location.is_none() => return Err(section.error("location", "missing; it is a folder or a URL")),
+            _ => {}
+        }
+        let entity = |(name, section)| Ok((name, source.defaults.read_entity(kind, section)?));
         let entities: BTreeMap<_, _> = children.into_iter().map(entity).collect::<Result<_>>()?;
         if let Some(twin) = entities.keys().find(|&it| *it != lake_name(it) && entities.contains_key(&lake_name(it))) {
             let reason = format!("`{twin}` and `{}` are one entity; join their settings", lake_name(twin));
             return Err(section.error("entities", reason));
         }
+        Ok(Self { entities, ..source })
+    }
+
+    fn read_for_exports(&mut self, section: &mut Section, folder: &Location) -> Result<()> {
+        self.moved_from = location(section, "moved_from", folder)?;
+        let delete_deltas: Option<bool> = section.take("delete_deltas")?;
+        let delete_after = duration(section, "delete_after", Duration::ZERO)?;
         if delete_after.is_some() && delete_deltas.is_none() {
             return Err(section.error("delete_after", "has no effect without `delete_deltas = true`"));
         }
-        let delete_after = delete_after.unwrap_or(match (kind, &location) {
+        self.delete_deltas = delete_deltas.unwrap_or_default();
+        self.delete_after = delete_after.unwrap_or(match (self.kind, &self.location) {
             // It appends to files that it has already published.
             (SourceKind::Bc2adls, _) => DAY,
             // A file shows while it is still being copied in, which an object does not.
-            (_, Location::Folder(_)) => HOUR,
-            (_, Location::Bucket { .. }) => Duration::ZERO,
+            (_, Some(Location::Folder(_))) => HOUR,
+            _ => Duration::ZERO,
         });
-        let (delete_deltas, exclude) = (delete_deltas.unwrap_or_default(), exclude.unwrap_or_default());
-        Ok(Self {
-            name,
-            kind,
-            location,
-            access,
-            moved_from,
-            delete_deltas,
-            delete_after,
-            include,
-            exclude,
-            defaults,
-            entities,
-        })
+        Ok(())
+    }
+
+    fn read_for_pulls(&mut self, section: &mut Section, folder: &Location) -> Result<()> {
+        section.update("connections", &mut self.connections)?;
+        if !(1..=MOST_CONNECTIONS).contains(&self.connections) {
+            return Err(section.error("connections", format!("must be between 1 and {MOST_CONNECTIONS}")));
+        }
+        if self.kind != SourceKind::Hana {
+            self.target = location(section, "target", folder)?;
+        }
+        self.defaults.schedule.get_or_insert(Schedule::DAILY);
+        Ok(())
+    }
+
+    /// The location of a source that has one.
+    pub fn files(&self) -> Result<&Location> {
+        self.location.as_ref().ok_or_else(|| Error::config(format!("the source `{}` has no files", self.name)))
+    }
+
+    /// The entities of a source that is pulled, which are those of the configuration.
+    pub fn pulled_entities(&self) -> Vec<String> {
+        if self.kind == SourceKind::HanaDownload {
+            vec![DOWNLOADS.to_owned()]
+        } else {
+            self.entities.keys().cloned().collect()
+        }
     }
 
     pub fn is_called(&self, name: &str) -> bool {
@@ -157,6 +227,15 @@ impl SourceConfig {
 }
 
 impl EntityConfig {
+    pub fn has_schedule(&self) -> bool {
+        self.schedule.as_ref().is_some_and(|schedule| *schedule != Schedule::Always)
+    }
+
+    /// Whether its schedule, if it has one, lets it run after it did at `last`.
+    pub fn is_due(&self, last: Option<DateTime<Utc>>, now: DateTime<Utc>) -> bool {
+        self.schedule.as_ref().is_none_or(|schedule| schedule.is_due(last, now))
+    }
+
     /// Reads the settings that may stand at the top of the file, on a source and on an entity.
     pub(super) fn read_shared(&mut self, section: &mut Section) -> Result<()> {
         section.update("schedule", &mut self.schedule)?;
@@ -170,11 +249,14 @@ impl EntityConfig {
 
     fn read_for(&mut self, kind: Option<SourceKind>, section: &mut Section) -> Result<()> {
         self.read_shared(section)?;
-        if kind != Some(SourceKind::SapReplicationFlow) {
+        if may_be(kind, &[SourceKind::Bc2adls]) {
             section.update("unique_business_key", &mut self.unique_business_key)?;
         }
-        if kind != Some(SourceKind::Bc2adls) {
+        if may_be(kind, &[SourceKind::SapReplicationFlow]) {
             section.update("archived", &mut self.archived)?;
+        }
+        if may_be(kind, &[SourceKind::Hana]) {
+            self.pull.read_shared(section)?;
         }
         Ok(())
     }
@@ -182,16 +264,26 @@ impl EntityConfig {
     fn read_entity(&self, kind: SourceKind, mut section: Section) -> Result<Self> {
         let mut entity = self.clone();
         entity.read_for(Some(kind), &mut section)?;
-        if kind == SourceKind::SapReplicationFlow {
+        if kind != SourceKind::Bc2adls {
             entity.key = section.take("key")?;
             section.update("types", &mut entity.types)?;
         }
+        if kind == SourceKind::Hana {
+            entity.pull.read_entity(&mut section)?;
+        }
         section.finish()?;
+        if kind == SourceKind::Hana {
+            entity.pull.check(&section)?;
+        }
         if entity.key.as_ref().is_some_and(Vec::is_empty) {
             return Err(section.error("key", "must name at least one column"));
         }
         Ok(entity)
     }
+}
+
+fn may_be(kind: Option<SourceKind>, kinds: &[SourceKind]) -> bool {
+    kind.is_none_or(|kind| kinds.contains(&kind))
 }
 
 fn duration(section: &mut Section, key: &'static str, least: Duration) -> Result<Option<Duration>> {

@@ -22,7 +22,7 @@ fn an_entity_inherits_settings_and_is_found_in_either_spelling() {
     let source = config.source("bc").unwrap();
     assert!(source.entity("GLEntry-17").deletion_vectors && !source.entity("Item-27").deletion_vectors);
     assert_eq!(source.entity("GLEntry-17").names, Naming::Source);
-    assert_eq!(source.location, Location::Folder("/erp/in".into()));
+    assert_eq!(source.location, Some(Location::Folder("/erp/in".into())));
 }
 
 #[test]
@@ -91,4 +91,35 @@ fn an_entitys_schedule_outranks_its_sources() {
 fn glue_needs_a_lake_in_s3_and_a_name_that_it_keeps() {
     assert!(complaint("glue_database = 'erp'", "").contains("`lake` is not there"));
     assert!(complaint("glue_database = 'My ERP'", "").contains("only a-z"));
+}
+
+const HANA: &str = "[sources.ecc]\ntype = 'hana'\nschema = 'ECC'\nchunk_size = 1000\n[sources.ecc.entities.T001]\n";
+
+#[test]
+fn a_hana_entity_inherits_from_its_source_and_is_read_daily() {
+    let rules = "null_rules = [{ field = 'DATS', nulls = ['^0*$'], match = 'any' }]";
+    let config =
+        parse("", &format!("{HANA}{rules}\n[sources.ecc.entities.q]\nquery = 'x'\nchunk_size = '1 KiB'")).unwrap();
+    let (table, query) = (config.sources[1].entity("T001"), config.sources[1].entity("q"));
+    assert_eq!((table.pull.schema.as_deref(), table.pull.null_rules.len()), (Some("ECC"), 1));
+    assert_eq!([table.pull.chunk_size, query.pull.chunk_size], [ChunkSize::Rows(1000), ChunkSize::Bytes(1024)]);
+    assert_eq!([&table.schedule, &config.sources[0].entity("x").schedule], [&"24h".parse().ok(), &None]);
+}
+
+#[test]
+fn hana_settings_that_cannot_be_meant_are_refused() {
+    for (rest, cause) in [
+        ("table = 'a'\nquery = 'b'", "not both"),
+        ("chunk_size = '1000'", "a count of rows without quotes"),
+        ("chunk_size = 0", "a count of rows"),
+        ("capture = 'magic'", "expected `snapshot`"),
+        ("null_rules = [{ field = 'A', null = ['x'] }]", "unknown field `null`"),
+        ("[sources.x]\ntype = 'hana'\nentities.a = {}", "`sources.x.entities.a.schema`: missing"),
+        ("[sources.x]\ntype = 'hana'", "`sources.x.entities`: missing"),
+        ("[sources.x]\ntype = 'hana'\nhost = 'a'", "belongs in a `secret`"),
+        ("[sources.x]\ntype = 'hana-download'", "`sources.x.location`: missing"),
+    ] {
+        let complaint = complaint("", &format!("{HANA}{rest}"));
+        assert!(complaint.contains(cause), "{complaint}");
+    }
 }

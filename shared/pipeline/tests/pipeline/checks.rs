@@ -147,3 +147,44 @@ fn an_event_concerns_the_entity_whose_file_it_is_unless_that_has_a_schedule() {
     assert_eq!(concerned(&["deltas/E/1.csv", "deltas/F/1.csv", "deltas/ABC/1.csv", "A"]), NONE);
     assert_eq!(concerned(&["deltas.manifest.cdm.json"]), ["A", "AB", "C", "D"]);
 }
+
+#[test]
+fn an_entity_can_do_without_its_sources_schedule() {
+    let rig = Rig::bc(&FEW, "schedule = '1h'\n[sources.erp.entities.A]\nschedule = 'always'");
+    rig.tick();
+    FEW.iter().for_each(|entity| rig.deliver(entity, "1", &["x"]));
+    assert_eq!(rig.tick(), ["A"]);
+}
+
+#[test]
+fn a_scheduled_entity_that_fails_is_tried_hourly_and_not_only_at_its_next_time() {
+    let rig = Rig::bc(&FEW, "schedule = '7d'");
+    rig.deliver("A", "1", &["bad"]);
+    fs::remove_file(rig.path("in/AB.cdm.json")).unwrap();
+    assert_eq!(rig.tick(), FEW);
+    assert_eq!(rig.tick(), NONE);
+    rig.deliver("A", "1", &["good"]);
+    rig.declare("AB", &[]);
+    rig.wait(TimeDelta::hours(1));
+    assert_eq!(rig.tick(), FEW);
+    assert_eq!((rig.pending().len(), rig.check().staleness.as_secs()), (0, 0));
+}
+
+#[test]
+fn a_load_that_never_gets_its_marker_is_stale() {
+    let rig = Rig::new("sap-replication-flow", "entities.A.key = ['ID']");
+    rig.write("A/initial/part-1.csv", "ID\n1\n");
+    rig.tick();
+    rig.wait(TimeDelta::hours(2));
+    assert_eq!((rig.pending().len(), rig.check().staleness.as_secs()), (0, 7200));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_folder_that_cannot_be_listed_does_not_make_the_other_entities_pending() {
+    let rig = Rig::bc(&MANY, "");
+    rig.deliver("A", "1", &["x"]);
+    rig.tick();
+    std::os::unix::fs::symlink("loop", rig.path("in/deltas/A/loop")).unwrap();
+    assert_eq!(rig.pending(), ["A"]);
+}

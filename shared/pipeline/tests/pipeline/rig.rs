@@ -108,5 +108,5 @@ impl Rig {
 }
 
 pub(crate) fn entities(tasks: &[Task]) -> Vec<String> {
-    tasks.iter().map(|task| task.entity().to_owned()).collect()
+    tasks.iter().map(|task| task.entity.clone()).collect()
 }

@@ -32,8 +32,28 @@ fn what_does_not_fit_before_the_deadline_is_handed_on() {
     let rig = Rig::bc(&["A"], "");
     ["1", "2", "3", "4", "5", "6", "7"].iter().for_each(|id| rig.deliver("A", id, &[id]));
     assert_eq!(inserted(&run_chain(&rig, "A", 5)), [3, 3, 1]);
-    assert_eq!(rig.tick(), ["A"], "one more run confirms the chain");
-    assert!(rig.tick().is_empty());
+    assert!(rig.pending().is_empty());
+}
+
+#[test]
+fn a_file_refused_early_in_a_chain_is_remembered_and_does_not_start_the_chain_again() {
+    let rig = Rig::bc(&["A"], "");
+    ["bad", "good"].iter().for_each(|id| rig.deliver("A", id, &[id]));
+    assert_eq!(inserted(&run_chain(&rig, "A", 2)), [0, 1]);
+    assert!(rig.pending().is_empty());
+    rig.wait(TimeDelta::hours(1));
+    assert_eq!(rig.check().staleness.as_secs(), 3600);
+}
+
+#[test]
+fn deleting_stops_at_the_deadline_and_goes_on_at_the_next_check() {
+    let rig = Rig::bc(&["A"], "delete_deltas = true\ndelete_after = '0s'");
+    rig.deliver("A", "1", &["1"]);
+    let slow_merge = |stage, _, _| rig.wait(TimeDelta::minutes((stage == Stage::Merging).into()) * 10);
+    assert_eq!(rig.run(&rig.task("A", Overrides::default()), limits(&rig, 5), &slow_merge).unwrap().rows, 1);
+    assert!(rig.path("in/deltas/A/1.csv").exists());
+    assert_eq!(rig.tick(), ["A"]);
+    assert!(!rig.path("in/deltas/A/1.csv").exists());
 }
 
 #[test]
@@ -104,6 +124,10 @@ fn a_round_that_overruns_commits_nothing_and_is_not_repeated_at_every_check() {
     let error = rig.run(&rig.task("A", Overrides::default()), limits(&rig, 5), &crawl).unwrap_err();
     assert!(error.kind() == ErrorKind::Stopped && error.to_string().contains("takes longer"), "{error}");
     assert!(!rig.path("lake/data/erp/a/_delta_log").exists() && rig.pending().is_empty());
+    let task = rig.task("A", Overrides::default());
+    assert_eq!(rig.run(&task, limits(&rig, 5), &|_, _, _| panic!("read")).unwrap_err(), error);
+    rig.wait(TimeDelta::hours(1));
+    assert_eq!(rig.run(&task, limits(&rig, 5), &|_, _, _| {}).unwrap().rows, 1);
 }
 
 #[test]

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use erplake_model::{Fingerprint, Result};
+use erplake_model::{Error, Fingerprint, Result, side_by_side};
 use erplake_store::Object;
 
-use super::FileSource;
+use super::{FileSource, REQUESTS_AT_ONCE};
 
 /// Up to so many entities are listed one by one, since the others' files may be far more.
 const FEW_ENTITIES: usize = 4;
@@ -34,10 +34,19 @@ impl FileSource {
         Ok((objects, fingerprint))
     }
 
-    pub(super) fn fingerprint_all(&self, entities: &[&str]) -> Result<Vec<Fingerprint>> {
-        if entities.len() <= FEW_ENTITIES {
-            return entities.iter().map(|entity| Ok(self.inventory(entity)?.1)).collect();
+    pub(super) fn fingerprint_all(&self, entities: &[&str]) -> Result<Vec<Option<Fingerprint>>> {
+        let unless_lasting = |error: Error| if error.is_passing() { Err(error) } else { Ok(None) };
+        match (entities.len() > FEW_ENTITIES).then(|| self.fingerprint_together(entities)) {
+            Some(Ok(all)) => return Ok(all.into_iter().map(Some).collect()),
+            // The fault may lie in one folder, or the credentials reach only the entities' own.
+            Some(Err(error)) => drop(unless_lasting(error)?),
+            None => {}
         }
+        let one = |entity: &&str| self.inventory(entity).map(|(_, it)| Some(it)).or_else(unless_lasting);
+        side_by_side(REQUESTS_AT_ONCE, entities, one).into_iter().collect()
+    }
+
+    fn fingerprint_together(&self, entities: &[&str]) -> Result<Vec<Fingerprint>> {
         let homes = self.homes(entities)?;
         let folders: BTreeSet<_> = homes.iter().map(|home| parent(&home.folder)).collect();
         let beside: BTreeSet<_> = homes.iter().filter_map(|home| home.description.as_deref()).map(parent).collect();

@@ -15,8 +15,9 @@ use std::time::Duration;
 
 use arrow::array::ArrayRef;
 use arrow::buffer::BooleanBuffer;
+use chrono::{DateTime, Utc};
 use erplake_model::config::{EntityConfig, SourceConfig};
-use erplake_model::{Ambient, Changes, Fingerprint, Result, Schema};
+use erplake_model::{Ambient, Changes, Fingerprint, Result, Schema, side_by_side};
 use erplake_store::{Object, Store};
 pub(crate) use input::{Input, Layout, Slot, Target};
 pub(crate) use inventory::Home;
@@ -31,6 +32,8 @@ pub(crate) use survey::{Load, Survey};
 use crate::formats::Rows;
 use crate::{Deleted, Pace, Settled, Source, Stored};
 
+/// Listing, opening and deleting are mostly waiting for the store.
+const REQUESTS_AT_ONCE: usize = 16;
 /// An empty file is most likely one whose writer has yet to fill it.
 const EMPTY_FILES_STAY: Duration = Duration::from_hours(24);
 
@@ -87,7 +90,7 @@ impl Source for FileSource {
         passed_over(&self.store, "folder", &folders, "the manifest lists no such entity")
     }
 
-    fn fingerprints(&self, entities: &[&str]) -> Result<Vec<Fingerprint>> {
+    fn fingerprints(&self, entities: &[&str]) -> Result<Vec<Option<Fingerprint>>> {
         self.fingerprint_all(entities)
     }
 
@@ -113,8 +116,9 @@ impl Source for FileSource {
         settle::settle(self, plan, receipts)
     }
 
-    fn acknowledge(&self, entity: &str, cursor: &RawValue) -> Result<Deleted> {
+    fn acknowledge(&self, entity: &str, cursor: &RawValue, deadline: Option<DateTime<Utc>>) -> Result<Deleted> {
         let (ledger, now, mut deleted) = (Ledger::parse(cursor)?, self.ambient.now(), Deleted::default());
+        let mut due = Vec::new();
         for object in self.exporter.disposable(entity)? {
             let Some(entry) = ledger.files.get(&object.path).filter(|entry| entry.covers(&object)) else { continue };
             let may_be_read_again = entry.provisional && ledger.load.is_some();
@@ -123,8 +127,17 @@ impl Source for FileSource {
             let stays = self.config.delete_after.max(quiet_period).max(kept_for);
             if (now - object.modified).to_std().unwrap_or_default() < stays {
                 deleted.next = deleted.next.into_iter().chain([object.modified + stays]).min();
-            } else if self.store.delete_unchanged(&object)? {
-                deleted.fingerprint = deleted.fingerprint + inventory::fingerprint(&object);
+            } else {
+                due.push(object);
+            }
+        }
+        let has_time = || deadline.is_none_or(|deadline| self.ambient.now() < deadline);
+        let delete = |object| has_time().then(|| self.store.delete_unchanged(object)).transpose();
+        for (object, is_gone) in due.iter().zip(side_by_side(REQUESTS_AT_ONCE, &due, delete)) {
+            match is_gone? {
+                Some(true) => deleted.fingerprint = deleted.fingerprint + inventory::fingerprint(object),
+                Some(false) => {}
+                None => deleted.next = Some(now),
             }
         }
         Ok(deleted)

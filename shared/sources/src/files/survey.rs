@@ -2,22 +2,19 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::thread;
 
-use erplake_model::{Error, ErrorKind, Result};
+use erplake_model::{Error, ErrorKind, Result, side_by_side};
 use erplake_store::{Object, Store};
 use serde::{Deserialize, Serialize};
 
 use super::cut::weight;
 use super::round::{Room, Turn};
-use super::{Input, Layout, Ledger, Mark, Round, Sighting, passed_over};
+use super::{Input, Layout, Ledger, Mark, REQUESTS_AT_ONCE, Round, Sighting, passed_over};
 use crate::formats::{Format, Header};
 
-/// Opening a file is mostly waiting for the store, so many are opened at once.
-const MOST_THREADS: usize = 16;
 const LEAST_FILES_PER_THREAD: usize = 8;
 /// No more files than this are opened before it is clear that the round has room for them.
-const OPENED_AT_ONCE: usize = 4 * MOST_THREADS * LEAST_FILES_PER_THREAD;
+const OPENED_AT_ONCE: usize = 4 * REQUESTS_AT_ONCE * LEAST_FILES_PER_THREAD;
 
 pub(crate) struct Survey<'a> {
     store: &'a Store,
@@ -86,7 +83,9 @@ impl<'a> Survey<'a> {
         for some in unread.chunks(OPENED_AT_ONCE) {
             let some: Vec<_> = some.iter().filter(|(turn, object)| self.admits(turn, object)).collect();
             let objects: Vec<_> = some.iter().map(|(_, object)| *object).collect();
-            for ((turn, object), described) in some.into_iter().zip(describe_all(&objects, &describe)?) {
+            let threads = REQUESTS_AT_ONCE.min(objects.len().div_ceil(LEAST_FILES_PER_THREAD));
+            for ((turn, object), described) in some.into_iter().zip(side_by_side(threads, &objects, |it| describe(it)))
+            {
                 if !self.admits(turn, object) {
                     continue;
                 }
@@ -121,19 +120,6 @@ impl<'a> Survey<'a> {
         self.findings.hold_back();
         self.findings
     }
-}
-
-fn describe_all<T: Send>(objects: &[&Object], describe: &(impl Fn(&Object) -> T + Sync)) -> Result<Vec<T>> {
-    let describe_some = |objects: &[&Object]| objects.iter().map(|object| describe(object)).collect::<Vec<_>>();
-    if objects.len() <= LEAST_FILES_PER_THREAD {
-        return Ok(describe_some(objects));
-    }
-    thread::scope(|scope| {
-        let shares = objects.chunks(objects.len().div_ceil(MOST_THREADS).max(LEAST_FILES_PER_THREAD));
-        let threads: Vec<_> = shares.map(|share| scope.spawn(move || describe_some(share))).collect();
-        let shares: Result<Vec<_>, _> = threads.into_iter().map(|thread| thread.join()).collect();
-        Ok(shares.map_err(|_| Error::internal("opening a file crashed"))?.into_iter().flatten().collect())
-    })
 }
 
 impl Findings {

@@ -77,7 +77,8 @@ impl Rig {
     pub(crate) fn source(&self) -> Box<dyn Source> {
         let (config, now) = (&self.config.sources[0], self.time());
         let ambient = Ambient { clock: Arc::new(move || now.into()), ..Ambient::system() };
-        erplake_sources::open(config, Store::open(&config.location, &Access::default()).unwrap(), ambient).unwrap()
+        erplake_sources::open(config, Store::open(config.files().unwrap(), &Access::default()).unwrap(), ambient)
+            .unwrap()
     }
 
     pub(crate) fn stored(&self) -> Option<Stored<'_>> {
@@ -118,7 +119,7 @@ impl Rig {
         let is_idle = parts.is_empty() && self.stored().is_some_and(|it| it.cursor.get() == intake.cursor.get());
         self.stored = intake.schema.clone().map(|schema| (schema, intake.cursor.clone()));
         if self.round.deletes {
-            source.acknowledge(ENTITY, &intake.cursor).unwrap();
+            source.acknowledge(ENTITY, &intake.cursor, None).unwrap();
         }
         Synced { intake, changes, rounds, is_idle }
     }

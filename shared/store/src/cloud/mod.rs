@@ -19,7 +19,7 @@ use tokio::runtime::Runtime;
 
 pub(crate) use self::delete::ConditionalDelete;
 use self::secret::Secret;
-pub use self::secret::secret_text;
+pub use self::secret::{secret_settings, secret_text};
 pub use self::service::{AwsService, Refusal};
 use crate::objects::Objects;
 

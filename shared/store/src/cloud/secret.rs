@@ -20,6 +20,11 @@ pub fn secret_text(id: &str) -> Result<Arc<String>> {
     SECRETS.get_or_make(id.to_owned(), download).map_err(|error| error.in_file(format!("secret {id}")))
 }
 
+/// The pairs of key and value in a secret, by lower-case key.
+pub fn secret_settings(id: &str) -> Result<BTreeMap<String, String>> {
+    Ok(Secret::fetch(id)?.options)
+}
+
 /// Has no `Debug`, so that it cannot slip into a message. The default stands for no secret.
 #[derive(Default)]
 pub(super) struct Secret {

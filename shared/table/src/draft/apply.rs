@@ -5,9 +5,9 @@ use rayon::prelude::*;
 use roaring::RoaringBitmap;
 
 use super::{DataFile, Draft};
-use crate::file::{Outline, Written};
-use crate::merge::{Encoded, Loaded, Run, Sorted, Target, plan_ranges, probe};
-use crate::state::TableFile;
+use crate::file::{Blob, Outline, Pick};
+use crate::merge::{Encoded, Loaded, Run, Sorted, Target, Winners, plan_ranges, probe};
+use crate::state::{DATA, TableFile, Tag};
 use crate::{Counts, Runs, Sorting};
 
 /// What merging one key range has done. Ranges share no key, so their receipts just add up.
@@ -23,8 +23,9 @@ struct Receipt {
 impl Draft<'_> {
     pub(crate) fn apply(&mut self, runs: Runs) -> Result<()> {
         let runs = Sorting::of(self.layout.clone(), self.workers).narrow(runs)?;
-        let alone: Vec<_> =
-            runs.iter().map(|run| run.adoptable.is_some() && self.overlaps_nothing(run, &runs)).collect();
+        let is_alone =
+            |run: &Run| runs.iter().filter(|other| meet(&other.file.outline, &run.file.outline)).nth(1).is_none();
+        let alone: Vec<_> = runs.iter().map(|run| run.adoptable.is_some() && is_alone(run)).collect();
         let those =
             |adopt| runs.iter().zip(&alone).filter(move |(_, alone)| **alone == adopt).map(|(run, _)| run.clone());
         let (adopted, runs): (Vec<_>, Vec<_>) = (those(true).collect(), those(false).collect());
@@ -42,32 +43,50 @@ impl Draft<'_> {
         Ok(())
     }
 
-    fn overlaps_nothing(&self, run: &Run, runs: &[Run]) -> bool {
-        let Outline { first_key, last_key, lowest_order, .. } = &run.file.outline;
-        let stored = self.files.iter().map(|data| &data.file).chain(&self.state.tombstones).map(TableFile::outline);
-        let all = runs.iter().map(|run| &run.file.outline).chain(stored);
-        let meets_only_itself = all.filter(|other| other.meets(&first_key.0, &last_key.0)).nth(1).is_none();
-        meets_only_itself && self.state.floors.iter().all(|scope| scope.floor <= *lowest_order)
-    }
-
+    /// Makes a data file of a run that overlaps no other, without encoding it again, unless some of its rows lose.
     fn adopt(&self, run: &Run) -> Result<Receipt> {
-        let (outline, columns) = (run.file.outline.clone(), run.adoptable.clone().unwrap_or_default());
-        let counts = Counts { inserted: outline.rows, ..Counts::default() };
-        let written = Written { bytes: run.file.blob.read_one(0..outline.size)?.into(), outline, columns };
-        Ok(Receipt { rows: Some(self.store_rows(written, self.layer)?), counts, ..Receipt::default() })
+        let (outline, all) = (run.file.outline.clone(), KeyRange::default());
+        let mut stored = self.files.iter().map(|data| &data.file).chain(&self.state.tombstones);
+        let mut receipt = Receipt::default();
+        if stored.any(|file| meet(file.outline(), &outline))
+            || self.state.floors.iter().any(|scope| scope.floor > outline.lowest_order)
+        {
+            let (loaded, picks) = Loaded::range(std::slice::from_ref(run), &all, &self.layout.identifying())?;
+            let (_, fates) = self.judge(&loaded, picks, &mut receipt)?;
+            if fates.contains(&Fate::Lost) {
+                return self.merge_range(std::slice::from_ref(run), &all);
+            }
+            receipt.counts.updated = fates.iter().filter(|&&fate| fate == Fate::Replaces).count() as u64;
+        }
+        receipt.counts.inserted = outline.rows - receipt.counts.updated;
+        let path = match &run.file.blob {
+            Blob::Stored(_, staged) => staged.clone(),
+            blob => self.put(DATA, blob.read_one(0..outline.size)?)?,
+        };
+        let (file, statistics) = (TableFile { path, tag: Tag { layer: self.layer, outline } }, run.adoptable.clone());
+        Ok(Receipt {
+            rows: Some(DataFile::new(file, statistics.unwrap_or_default(), self.table.ambient.now())),
+            ..receipt
+        })
     }
 
-    fn merge_range(&self, runs: &[Run], range: &KeyRange) -> Result<Receipt> {
-        let (loaded, picks) = Loaded::range(runs, range, &self.layout)?;
+    /// The change that wins for each key, and its fate. The stored rows that lose go into the receipt.
+    fn judge(&self, loaded: &Loaded, picks: Vec<Pick>, receipt: &mut Receipt) -> Result<(Winners, Vec<Fate>)> {
         let (layout, batches) = (&self.layout, &loaded.batches[..]);
         let winners = Sorted::new(layout, batches, picks)?.winners(layout, batches, drop)?;
-        let mut receipt = Receipt::default();
         let mut fates = vec![Fate::Fresh; winners.picks.len()];
         if !(self.files.is_empty() && self.state.tombstones.is_empty() && self.state.floors.is_empty()) {
             let orders = Encoded::new(batches, &winners.picks, &layout.order)?;
             receipt.killed =
                 self.contest(&Target { layout, batches, winners: &winners, orders: &orders }, &mut fates)?;
         }
+        Ok((winners, fates))
+    }
+
+    fn merge_range(&self, runs: &[Run], range: &KeyRange) -> Result<Receipt> {
+        let (loaded, picks) = Loaded::range(runs, range, &self.layout)?;
+        let (batches, mut receipt) = (&loaded.batches[..], Receipt::default());
+        let (winners, fates) = self.judge(&loaded, picks, &mut receipt)?;
 
         let (mut rows, mut deletes) = (Vec::with_capacity(fates.len()), Vec::new());
         for (&pick, fate) in winners.picks.iter().zip(fates) {
@@ -123,6 +142,10 @@ impl Draft<'_> {
         }
         Ok(killed)
     }
+}
+
+fn meet(one: &Outline, other: &Outline) -> bool {
+    one.meets(&other.first_key.0, &other.last_key.0)
 }
 
 /// What becomes of the change that has won among the incoming ones of its key.

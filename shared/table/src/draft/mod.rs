@@ -10,13 +10,14 @@ mod unique;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use arrow::array::RecordBatch;
+use bytes::Bytes;
 pub(crate) use data_file::DataFile;
 use erplake_model::Result;
 
 use crate::file::{Form, Pick, Written, write};
 use crate::layout::Layout;
 use crate::log::{Add, statistics};
-use crate::state::{ChangeRecord, FORMAT, FileRows, State, TOMBSTONES, TableFile, Tag, all_but};
+use crate::state::{ChangeRecord, DATA, FORMAT, FileRows, State, TOMBSTONES, TableFile, Tag, all_but, new_path};
 use crate::{Counts, Progress, Settings, Table, Workers};
 
 pub(crate) struct Draft<'a> {
@@ -84,13 +85,11 @@ impl<'a> Draft<'a> {
     }
 
     fn write_rows(&self, batches: &[RecordBatch], picks: &[Pick], layer: u64) -> Result<Option<DataFile>> {
-        let written = (!picks.is_empty()).then(|| write(&self.layout, batches, picks, Form::Lasting)).transpose()?;
-        written.map(|written| self.store_rows(written, layer)).transpose()
-    }
-
-    fn store_rows(&self, written: Written, layer: u64) -> Result<DataFile> {
-        let statistics = statistics(&self.layout, written.outline.rows, &written.columns);
-        Ok(DataFile::new(self.store("part-", written, layer)?, statistics, self.table.ambient.now()))
+        let store = |written: Written| {
+            let statistics = statistics(&self.layout, written.outline.rows, &written.columns);
+            Ok(DataFile::new(self.store(DATA, written, layer)?, statistics, self.table.ambient.now()))
+        };
+        (!picks.is_empty()).then(|| store(write(&self.layout, batches, picks, Form::Lasting)?)).transpose()
     }
 
     fn write_tombstones(&self, batches: &[RecordBatch], picks: &[Pick]) -> Result<Option<TableFile>> {
@@ -99,9 +98,12 @@ impl<'a> Draft<'a> {
     }
 
     fn store(&self, prefix: &str, written: Written, layer: u64) -> Result<TableFile> {
-        let path = format!("{prefix}{}.zstd.parquet", self.table.ambient.new_id());
-        self.table.store.put(&path, written.bytes.into())?;
-        Ok(TableFile { path, tag: Tag { layer, outline: written.outline } })
+        Ok(TableFile { path: self.put(prefix, written.bytes.into())?, tag: Tag { layer, outline: written.outline } })
+    }
+
+    fn put(&self, prefix: &str, bytes: Bytes) -> Result<String> {
+        let path = new_path(prefix, &self.table.ambient);
+        self.table.store.put(&path, bytes).map(|()| path)
     }
 
     /// Takes the files out of the table.

@@ -4,13 +4,16 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::buffer::BooleanBuffer;
-use erplake_model::{Changes, Result, Schema};
+use erplake_model::{Ambient, Changes, Result, Schema};
+use erplake_store::Store;
 use roaring::RoaringBitmap;
 
 use super::{Loaded, Sorted, Winners};
 use crate::Workers;
-use crate::file::{Bounds, Form, Pick, SortedFile, Spill, Weights, write};
+use crate::file::{Form, Pick, SortedFile, Spill, Weights, write};
 use crate::layout::Layout;
+use crate::log::statistics;
+use crate::staged::Stage;
 
 /// A sorted file as the input of a merge. It holds no key twice.
 #[derive(Clone)]
@@ -21,7 +24,7 @@ pub(crate) struct Run {
     /// The rows to leave out.
     pub(crate) skipped: Arc<RoaringBitmap>,
     /// The statistics of a run that is written as a data file would be, and can become one as it is.
-    pub(crate) adoptable: Option<Vec<(u64, Option<Bounds>)>>,
+    pub(crate) adoptable: Option<String>,
 }
 
 impl Run {
@@ -45,6 +48,7 @@ pub struct Sorting<'a> {
     pub(super) layout: Layout,
     pub(super) workers: &'a Workers,
     spill: Spill,
+    stage: Option<Stage>,
     on_losers: Option<OnLosers<'a>>,
 }
 
@@ -56,7 +60,12 @@ impl<'a> Sorting<'a> {
     }
 
     pub(crate) fn of(layout: Layout, workers: &'a Workers) -> Self {
-        Self { layout, workers, spill: Spill::default(), on_losers: None }
+        Self { layout, workers, spill: Spill::default(), stage: None, on_losers: None }
+    }
+
+    /// Writes every run as a data file into `table`, the table's folder. See [`Runs::into_staged`].
+    pub fn staged(self, table: Store, ambient: Ambient) -> Self {
+        Self { stage: Some(Stage { store: table, ambient }), ..self }
     }
 
     /// Reports the rows that lose to another of their key, instead of just dropping them.
@@ -87,7 +96,8 @@ impl<'a> Sorting<'a> {
         let (rows, deletes) = loaded.split(self.winners(&loaded.batches, sorted)?.picks);
         // Input that comes in key order tends to overlap nothing. A small run is not worth a file of its own.
         let large = loaded.batches.iter().map(RecordBatch::get_array_memory_size).sum::<usize>();
-        let adoptable = in_order && deletes.is_empty() && large >= self.workers.unit_bytes() / 8;
+        let adoptable =
+            deletes.is_empty() && (self.stage.is_some() || in_order && large >= self.workers.unit_bytes() / 8);
         let mut runs = Vec::new();
         for (picks, layout, deletes) in [(rows, &self.layout, false), (deletes, &self.layout.identifying(), true)] {
             if picks.is_empty() {
@@ -95,11 +105,13 @@ impl<'a> Sorting<'a> {
             }
             let written =
                 write(layout, &loaded.batches, &picks, if adoptable { Form::Lasting } else { Form::Passing })?;
-            let file = SortedFile { blob: self.spill.keep(written.bytes, self.workers)?, outline: written.outline };
-            runs.push(Run {
-                adoptable: adoptable.then_some(written.columns),
-                ..Run::new(file, deletes, Arc::default())
-            });
+            let adoptable = adoptable.then(|| statistics(layout, written.outline.rows, &written.columns));
+            let blob = match &self.stage {
+                Some(stage) => stage.keep(written.bytes)?,
+                None => self.spill.keep(written.bytes, self.workers)?,
+            };
+            let file = SortedFile { blob, outline: written.outline };
+            runs.push(Run { adoptable, ..Run::new(file, deletes, Arc::default()) });
         }
         Ok(runs)
     }
@@ -134,7 +146,7 @@ impl Sorter<'_> {
         if self.bytes > unit / 2 { self.flush() } else { Ok(()) }
     }
 
-    pub(crate) fn push_rows(&mut self, rows: RecordBatch) -> Result<()> {
+    pub fn push_rows(&mut self, rows: RecordBatch) -> Result<()> {
         self.push(Changes { deleted: BooleanBuffer::new_unset(rows.num_rows()), rows })
     }
 

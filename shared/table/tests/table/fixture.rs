@@ -93,7 +93,15 @@ impl Fixture {
     pub(crate) fn merge_runs(&self, table: &mut Table, runs: Runs, scopes: Vec<Scope>) -> Result<Counts> {
         let (owner, cursor) =
             (to_raw_value("test").unwrap(), to_raw_value(&self.merges.fetch_add(1, Relaxed)).unwrap());
-        let update = Update { owner, schema: self.schema.clone(), runs, scopes, unique: self.unique.clone(), cursor };
+        let update = Update {
+            owner,
+            schema: self.schema.clone(),
+            runs,
+            scopes,
+            unique: self.unique.clone(),
+            rows: None,
+            cursor,
+        };
         table.merge(update, &self.settings, &self.workers, &|_, _| {})
     }
 

@@ -1,0 +1,186 @@
+//! Sources that erplake pulls from SAP HANA, as a fan-out.
+//!
+//! `Plan` cuts the work into chunks and stores that as a [`Run`](run::Run). Each `Extract` reads a piece and leaves a
+//! receipt, and whoever sees that the receipts cover the plan writes the export manifest. `Consolidate` then publishes
+//! the result and closes the run. Every step may be repeated, and `Plan` resumes a run in which some were lost.
+
+mod downloads;
+mod run;
+mod session;
+mod snapshot;
+
+use std::collections::HashMap;
+
+use chrono::{DateTime, TimeDelta, Utc};
+use erplake_model::config::{SourceConfig, SourceKind};
+use erplake_model::{Error, ErrorKind, Fingerprint, Result};
+pub use run::Piece;
+use run::{Folder, Product, Receipt, Run, Work};
+pub(crate) use session::Session;
+use uuid::Uuid;
+
+use crate::status::{Standing, Trace};
+use crate::{Pipeline, Progress, Report, Step, Task};
+
+/// Longer than a function may run and its message stay hidden. After that, no worker is on its way.
+const QUIET: TimeDelta = TimeDelta::minutes(20);
+/// A run that has stood still this long is started afresh, since its chunks would be too far apart in time.
+const ABANDONED: TimeDelta = TimeDelta::days(1);
+
+impl Pipeline {
+    /// Resumes the entity's open run. Without one, it starts one, unless another has started since `asked_at`.
+    pub(crate) fn plan(&self, source: &SourceConfig, task: &Task, asked_at: Option<DateTime<Utc>>) -> Result<Report> {
+        let (folder, now) = (self.folder(source, &task.entity), self.ambient.now());
+        let settings = self.settings_fingerprint(source, &task.entity);
+        let mut open = folder.keep_if(|run, active_at| run.settings == settings && now - active_at < ABANDONED)?;
+        if open.is_none() && asked_at > self.standing(source, &task.entity)?.ran_at {
+            let started = self.start(source, task, &folder, settings);
+            open = started.inspect_err(|error| self.note_failure(source, task, settings, None, error))?;
+        }
+        let missing = open.as_ref().map(|run| folder.missing(run)).transpose()?.unwrap_or_default();
+        let extract = |run: &Run, piece| task.then(Step::Extract { run: run.id, piece });
+        let further = match open.filter(|_| !missing.is_empty()) {
+            Some(run) => missing.into_iter().map(|piece| extract(&run, piece)).collect(),
+            None => vec![task.then(Step::CONSOLIDATE)],
+        };
+        Ok(Report { further, ..Report::default() })
+    }
+
+    /// Gives the run that is open afterwards, which is a rival's if that was quicker.
+    fn start(&self, source: &SourceConfig, task: &Task, folder: &Folder, settings: Fingerprint) -> Result<Option<Run>> {
+        let (id, planned_at) = (self.ambient.new_id(), self.ambient.now());
+        let work = match source.kind {
+            SourceKind::HanaDownload => Work::Downloads(self.plan_downloads(source, &folder.of_run(id), planned_at)?),
+            _ => Work::Snapshot(Box::new(self.plan_snapshot(source, task)?)),
+        };
+        folder.claim(Run { id, planned_at, settings, allow_shrink: task.overrides.allow_shrink, work })
+    }
+
+    pub(crate) fn extract(
+        &self,
+        source: &SourceConfig,
+        task: &Task,
+        (id, piece): (Uuid, Piece),
+        progress: Progress,
+    ) -> Result<Report> {
+        let folder = self.folder(source, &task.entity);
+        let then = |step| Ok(Report { further: vec![task.then(step)], ..Report::default() });
+        let Some(run) = folder.open()?.filter(|run| run.id == id) else { return then(Step::CONSOLIDATE) };
+        let receipt = match folder.receipt(&run, piece)? {
+            Some(receipt) => receipt,
+            None => {
+                let session =
+                    self.session(source).inspect_err(|it| self.note_failure(source, task, run.settings, None, it))?;
+                let read = self.read_piece(source, &session, &folder, (&run, piece), progress);
+                let Some(receipt) = read.map_err(|error| self.fail(source, task, &run, error))? else {
+                    return then(Step::CONSOLIDATE);
+                };
+                folder.sign(&run, piece, receipt)?
+            }
+        };
+        if receipt.rest.is_some() {
+            return then(Step::Extract { run: id, piece: piece.next() });
+        }
+        if folder.receipts(&run)?.is_none() {
+            return Ok(Report::default());
+        }
+        self.announce(&folder.of_run(id), task)?;
+        then(Step::CONSOLIDATE)
+    }
+
+    /// `None` if the run was closed meanwhile.
+    fn read_piece(
+        &self,
+        source: &SourceConfig,
+        session: &Session,
+        folder: &Folder,
+        (run, piece): (&Run, Piece),
+        progress: Progress,
+    ) -> Result<Option<Receipt>> {
+        match &run.work {
+            Work::Snapshot(snapshot) => {
+                let chunk = match piece.previous() {
+                    None => snapshot.chunks.get(piece.chunk).cloned(),
+                    Some(previous) => folder.receipt(run, previous)?.and_then(|receipt| receipt.rest),
+                };
+                chunk.map(|chunk| self.stage(source, session, snapshot, (piece.chunk, &chunk), progress)).transpose()
+            }
+            Work::Downloads(downloads) => self.download(session, &folder.of_run(run.id), downloads, piece.chunk),
+        }
+    }
+
+    /// Publishes the open run if it is complete, and closes it.
+    pub(crate) fn conclude(&self, source: &SourceConfig, task: &Task, progress: Progress) -> Result<Report> {
+        let folder = self.folder(source, &task.entity);
+        let open = folder.open()?;
+        let products = open.as_ref().map(|run| folder.receipts(run)).transpose()?.flatten();
+        let (Some(run), Some(products)) = (open, products) else { return self.last_report(source, &task.entity) };
+
+        let products: Vec<Product> = products.into_iter().map(|receipt| receipt.product).collect();
+        let published = match &run.work {
+            Work::Snapshot(snapshot) => self.commit_snapshot(source, task, (&run, snapshot), &products, progress),
+            Work::Downloads(downloads) => self.finish_downloads(&folder.of_run(run.id), downloads, products),
+        };
+        let mut report = published.map_err(|error| self.fail(source, task, &run, error))?;
+        report.lag = (self.ambient.now() - run.planned_at).to_std().ok();
+        // In this order, a crash in between does not lead to another run.
+        let recorded =
+            self.record(source, &task.entity, &Trace::of_pull(run.settings, Some(run.planned_at)), Ok(&report));
+        report.unfinished.extend(recorded.and_then(|()| folder.close(&run)).err());
+        Ok(report)
+    }
+
+    /// Closes the run unless the same step can yet succeed.
+    fn fail(&self, source: &SourceConfig, task: &Task, run: &Run, error: Error) -> Error {
+        let can_go_on = matches!(error.kind(), ErrorKind::Transient | ErrorKind::LoginRefused);
+        // Reading everything again is too costly to try hourly, so such a run counts for the schedule.
+        let ran_at = (!can_go_on && !error.is_passing()).then_some(run.planned_at);
+        self.note_failure(source, task, run.settings, ran_at, &error);
+        if !can_go_on {
+            // If this fails too, the run is resumed and meets the same error.
+            self.folder(source, &task.entity).close(run).ok();
+        }
+        error
+    }
+
+    /// The caller reports `error`, which matters more than that of a status which may be lost anyway.
+    fn note_failure(
+        &self,
+        source: &SourceConfig,
+        task: &Task,
+        settings: Fingerprint,
+        ran_at: Option<DateTime<Utc>>,
+        error: &Error,
+    ) {
+        self.record(source, &task.entity, &Trace::of_pull(settings, ran_at), Err(error)).ok();
+    }
+
+    /// For a check: each entity that is due or has an open run, and the step that it needs now, if any.
+    pub(crate) fn pending_pulls(
+        &self,
+        source: &SourceConfig,
+        standings: &[(&str, &Standing)],
+        now: DateTime<Utc>,
+    ) -> Result<HashMap<String, Option<Step>>> {
+        let listed = self.staging(source).list("")?;
+        // While any of the source's chunks are being done, the others may only be waiting for a worker.
+        let is_quiet = listed.iter().all(|object| now - object.modified >= QUIET);
+        let mut pending = HashMap::new();
+        for &(entity, standing) in standings {
+            let settings = self.settings_fingerprint(source, entity);
+            let step = match run::progress(&listed, entity) {
+                Some(run::Progress::Announced) => Some(Step::CONSOLIDATE),
+                Some(run::Progress::Open) => is_quiet.then_some(Step::Plan { asked_at: None }),
+                None if standing.is_failing && standing.has_dealt_with(settings, now) => continue,
+                None if standing.has_seen(settings) && !source.entity(entity).is_due(standing.ran_at, now) => continue,
+                None => Some(Step::Plan { asked_at: Some(now) }),
+            };
+            pending.insert(entity.to_owned(), step);
+        }
+        // One login tells whether the source is paused or out of reach, before each task would find that out.
+        if pending.values().any(|step| matches!(step, Some(Step::Plan { .. }))) {
+            self.session(source)?;
+        }
+        Ok(pending)
+    }
+}

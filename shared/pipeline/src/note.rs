@@ -1,0 +1,35 @@
+//! The small JSON files that the pipeline keeps in the lake. None holds what cannot be worked out or read again.
+
+use erplake_model::{Error, Result};
+use erplake_store::{Creation, Store};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Note<T> {
+    version: u32,
+    content: T,
+}
+
+/// A note that is damaged, or of another version, counts as lost.
+pub(crate) fn read<T: DeserializeOwned>(store: &Store, path: &str) -> Result<Option<T>> {
+    Ok(store.get(path)?.and_then(|bytes| parse(&bytes)))
+}
+
+pub(crate) fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
+    serde_json::from_slice::<Note<T>>(bytes).ok().filter(|note| note.version == VERSION).map(|note| note.content)
+}
+
+pub(crate) fn write(store: &Store, path: &str, content: &impl Serialize) -> Result<()> {
+    store.put(path, encode(content)?.into())
+}
+
+pub(crate) fn create(store: &Store, path: &str, content: &impl Serialize) -> Result<Creation> {
+    store.create(path, encode(content)?.into())
+}
+
+fn encode(content: &impl Serialize) -> Result<Vec<u8>> {
+    serde_json::to_vec(&Note { version: VERSION, content }).map_err(Error::internal)
+}
