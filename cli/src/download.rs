@@ -80,7 +80,7 @@ fn job(flags: &Flags, display: &Display) -> Result<Job> {
 }
 
 fn runner(flags: &Flags) -> Result<Runner> {
-    Runner::connect(Login::from_environment()?, flags.workers.into())
+    Runner::connect(Login::from_environment(&Ambient::system())?, flags.workers.into())
 }
 
 fn here() -> Result<PathBuf> {

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use aws_lc_rs::pbkdf2;
 use erplake_model::config::nearest;
-use erplake_model::{Error, ErrorKind, Result};
+use erplake_model::{Ambient, Error, ErrorKind, Result};
 use hdbconnect::{ConnectParams, ServerCerts};
 use rustls::RootCertStore;
 use rustls::pki_types::CertificateDer;
@@ -59,9 +59,9 @@ impl Login {
     }
 
     /// Takes each setting from its variable: `host` from `SAP_HANA_HOST`, and so on.
-    pub fn from_environment() -> Result<Self> {
+    pub fn from_environment(ambient: &Ambient) -> Result<Self> {
         let variable = |name: &str| format!("SAP_HANA_{}", name.to_ascii_uppercase());
-        Self::parse(|name| std::env::var(variable(name)).ok(), variable)
+        Self::parse(|name| (ambient.variables)(&variable(name)), variable)
     }
 
     /// Errors repeat no value, since a password may have been put in the wrong place.

@@ -17,7 +17,7 @@ mod text;
 mod threads;
 mod types;
 
-pub use ambient::{Ambient, Clock, Ids};
+pub use ambient::{Ambient, Clock, Ids, Variables};
 pub use cells::{Cells, Strings, Values, coded_text};
 pub use change::{Changes, Scope};
 pub use error::{Error, ErrorKind, Position, Result};

@@ -40,7 +40,8 @@ impl Pipeline {
     fn open_session(&self, source: &SourceConfig) -> Result<Session> {
         let login = match &source.access.secret {
             Some(id) => Login::from_settings(&secret_settings(id)?).map_err(|it| it.in_file(format!("secret {id}")))?,
-            None => Login::from_environment()?,
+            None => Login::from_environment(&self.ambient)
+                .map_err(|it| it.advise("Set it, or name a `secret` on the source"))?,
         };
         let pause: Option<Pause> = note::read(&self.lake, &pause_path(&source.name))?;
         if let Some(pause) = pause.as_ref().filter(|it| it.fingerprint == login.fingerprint(it.salt.as_bytes())) {

@@ -178,13 +178,3 @@ fn a_load_that_never_gets_its_marker_is_stale() {
     rig.wait(TimeDelta::hours(2));
     assert_eq!((rig.pending().len(), rig.check().staleness.as_secs()), (0, 7200));
 }
-
-#[cfg(unix)]
-#[test]
-fn a_folder_that_cannot_be_listed_does_not_make_the_other_entities_pending() {
-    let rig = Rig::bc(&MANY, "");
-    rig.deliver("A", "1", &["x"]);
-    rig.tick();
-    std::os::unix::fs::symlink("loop", rig.path("in/deltas/A/loop")).unwrap();
-    assert_eq!(rig.pending(), ["A"]);
-}

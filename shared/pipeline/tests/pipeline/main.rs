@@ -2,5 +2,8 @@
 #![cfg(test)]
 
 mod checks;
+mod extractions;
+mod hana;
+mod logins;
 mod rig;
 mod rounds;

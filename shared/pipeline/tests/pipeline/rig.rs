@@ -1,5 +1,6 @@
 //! A folder with a configuration, exports and a lake.
 
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -15,6 +16,7 @@ pub(crate) struct Rig {
     folder: TempDir,
     /// The rest of the source's section.
     pub settings: String,
+    pub variables: HashMap<&'static str, String>,
     now: Arc<Mutex<DateTime<Utc>>>,
 }
 
@@ -30,7 +32,9 @@ impl Rig {
 
     pub(crate) fn new(kind: &str, settings: &str) -> Self {
         let now = Arc::new(Mutex::new("2024-01-01T00:10:00Z".parse().unwrap()));
-        Self { folder: TempDir::new().unwrap(), settings: format!("type = '{kind}'\n{settings}\n"), now }
+        let location = if kind == "hana" { "" } else { "location = 'in'" };
+        let settings = format!("type = '{kind}'\n{location}\n{settings}\n");
+        Self { folder: TempDir::new().unwrap(), settings, variables: HashMap::new(), now }
     }
 
     pub(crate) fn declare(&self, entity: &str, fields: &[(&str, &str)]) {
@@ -75,10 +79,12 @@ impl Rig {
     }
 
     pub(crate) fn pipeline(&self) -> Pipeline {
-        let toml = format!("lake = 'lake'\n[sources.erp]\nlocation = 'in'\n{}", self.settings);
+        let toml = format!("lake = 'lake'\n[sources.erp]\n{}", self.settings);
         let config = Config::parse(&toml, &Location::Folder(self.folder.path().into())).unwrap();
-        let now = Arc::clone(&self.now);
-        Pipeline::new(config, Ambient { clock: Arc::new(move || *now.lock().unwrap()), ..Ambient::system() }).unwrap()
+        let (now, variables) = (Arc::clone(&self.now), self.variables.clone());
+        let clock = Arc::new(move || *now.lock().unwrap());
+        let variables = Arc::new(move |name: &str| variables.get(name).cloned());
+        Pipeline::new(config, Ambient { clock, variables, ..Ambient::system() }).unwrap()
     }
 
     pub(crate) fn check(&self) -> Check {

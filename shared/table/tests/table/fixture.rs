@@ -76,7 +76,7 @@ impl Fixture {
     pub(crate) fn try_open(&self) -> Result<Table> {
         let (system, hours) = (Ambient::system(), Arc::clone(&self.hours_ahead));
         let clock = Arc::new(move || (system.clock)() + TimeDelta::hours(hours.load(Relaxed)));
-        Table::open(self.store.clone(), Ambient { clock, ids: system.ids })
+        Table::open(self.store.clone(), Ambient { clock, ..system })
     }
 
     pub(crate) fn open(&self) -> Table {
