@@ -24,6 +24,9 @@ fn failure(error: &HdbError) -> Error {
         HdbError::ConnectionBroken { source: None } | HdbError::Poison | HdbError::SessionClosingTransactionError => {
             transient("the connection to HANA is closed")
         }
+        HdbError::Io { source } if source.kind() == std::io::ErrorKind::UnexpectedEof => {
+            transient("the connection to HANA ended in the middle of a reply")
+        }
         HdbError::Io { source } => transient(format!("the connection to HANA failed: {source}")),
         HdbError::Initialization { source } => transient(format!("the server does not answer as HANA does: {source}"))
             .advise("Check the port, and whether it needs TLS"),

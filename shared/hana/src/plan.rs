@@ -78,7 +78,8 @@ impl Connection {
     /// Rows and their bytes. For an empty result, one row of the declared widths.
     fn sample(&self, extract: &Extract) -> Result<(u64, u64)> {
         let mut batcher = Batcher::new(extract)?;
-        let mut cursor = self.rows(extract, sql::some_rows(extract, SAMPLED_ROWS)?, SAMPLED_BYTES)?;
+        let mut cursor =
+            self.rows(extract, &Chunk::default(), sql::some_rows(extract, SAMPLED_ROWS)?, SAMPLED_BYTES)?;
         while batcher.bytes() < SAMPLED_BYTES
             && let Some(mut row) = cursor.next()?
         {

@@ -54,14 +54,17 @@ impl Connection {
         let read = self.in_snapshot(|it| {
             let outcome = it.stream(extract, chunk, batch_bytes, &mut sink)?;
             let end = outcome.rest.as_ref().map_or(&chunk.end, |rest| &rest.start).clone();
-            let counted = it.collect(sql::count(extract, &Chunk { end, ..chunk.clone() })?, |row| number(row, 0))?;
-            match counted.first().copied().unwrap_or_default() {
+            match it.count(sql::count(extract, &Chunk { end, ..chunk.clone() })?)? {
                 counted if counted == outcome.rows => Ok(outcome),
                 counted => Err(transient(format!("HANA counts {counted} rows, but has sent {}", outcome.rows))
                     .advise("If it happens again, the view or query gives other rows each time it runs")),
             }
         });
         read.map_err(|error| extract.blame(error))
+    }
+
+    fn count(&self, statement: Statement) -> Result<u64> {
+        Ok(self.collect(statement, |row| number(row, 0))?.into_iter().sum())
     }
 
     fn stream(
@@ -72,7 +75,7 @@ impl Connection {
         sink: &mut dyn FnMut(Batch) -> Result<Flow>,
     ) -> Result<Outcome> {
         let (mut batcher, order) = (Batcher::new(extract)?, extract.order());
-        let mut cursor = self.rows(extract, sql::rows(extract, chunk)?, batch_bytes)?;
+        let mut cursor = self.rows(extract, chunk, sql::rows(extract, chunk)?, batch_bytes)?;
         let (mut rows, mut stopping, mut group, mut next_start) = (0, false, Vec::new(), None);
         let mut deliver = |batcher: &mut Batcher, group: &[Value]| match batcher.rows() {
             0 => Ok(false),
@@ -105,7 +108,21 @@ impl Connection {
     }
 
     /// A cursor over the extract's columns that holds about `bytes` at a time.
-    pub(crate) fn rows(&self, extract: &Extract, statement: Statement, bytes: usize) -> Result<Cursor<'_>> {
+    pub(crate) fn rows(
+        &self,
+        extract: &Extract,
+        chunk: &Chunk,
+        statement: Statement,
+        bytes: usize,
+    ) -> Result<Cursor<'_>> {
+        // The driver would take the bytes after a null array for its elements.
+        for column in extract.read.iter().filter(|column| column.wire == Wire::Array && column.nullable) {
+            if self.count(sql::count_of_nulls(extract, chunk, column)?)? > 0 {
+                return Err(Error::bad_input("an array is NULL, which the driver cannot read")
+                    .in_column(column.name())
+                    .advise("Leave out the column or those rows"));
+            }
+        }
         // The driver grows each row's vector by doubling.
         let values = extract.read.len().next_power_of_two() * size_of::<HdbValue>();
         let row_bytes = values + extract.read.iter().map(|column| column.width).sum::<usize>();

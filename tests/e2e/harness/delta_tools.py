@@ -82,6 +82,18 @@ def rows(table, reader, columns, equal):
     return ["|".join(map(shown, row)) for row in zip(*cells)]
 
 
+def parquet_file(path):
+    """A plain file: its rows, its columns with their types, and its codecs."""
+    file = pq.ParquetFile(path)
+    cells = [column.to_pylist() for column in file.read().columns]
+    groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
+    return [
+        ["|".join(map(shown, row)) for row in zip(*cells)],
+        [f"{field.name} {field.type}" for field in file.schema_arrow],
+        [group.column(index).compression for group in groups for index in range(group.num_columns)],
+    ]
+
+
 def schema(table):
     return {field["name"]: field["type"] for field in fields(table)}
 

@@ -1,6 +1,7 @@
 //! What the tests share: a folder to work in, exporters that fill it, and readers of the result.
 
 pub(crate) mod bc;
+pub(crate) mod downloader;
 mod parquet_file;
 mod python;
 mod run;

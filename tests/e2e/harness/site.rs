@@ -110,10 +110,15 @@ impl Site {
         Table::at(self.path("lake/data").join(name))
     }
 
-    pub(crate) fn start(&self, arguments: &[&str]) -> Child {
+    pub(crate) fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_erplake"));
         command.args(arguments).current_dir(self.folder.path());
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    pub(crate) fn start(&self, arguments: &[&str]) -> Child {
+        self.command(arguments).spawn().unwrap()
     }
 
     pub(crate) fn run(&self, arguments: &[&str]) -> Run {

@@ -81,6 +81,12 @@ pub(crate) fn count(extract: &Extract, chunk: &Chunk) -> Result<Statement> {
     select(extract, "COUNT(*)", chunk)
 }
 
+pub(crate) fn count_of_nulls(extract: &Extract, chunk: &Chunk, column: &Column) -> Result<Statement> {
+    let mut narrowed = extract.clone();
+    narrowed.equal.push((column.clone(), None));
+    count(&narrowed, chunk)
+}
+
 /// Each value of the column, and each only once if HANA can compare them.
 pub(crate) fn values_of(extract: &Extract, column: &Column) -> Result<Statement> {
     let distinct = if column.is_ordered() { "DISTINCT " } else { "" };

@@ -114,4 +114,11 @@ mod tests {
         let bytes = ["ä".as_bytes(), high, high, low, low, b"\xFFz"].concat();
         assert_eq!(mended(&bytes), "ä\u{FFFD}😀\u{FFFD}\u{FFFD}z");
     }
+
+    #[test]
+    fn an_array_is_json() {
+        let items =
+            vec![HdbValue::STRING("a\"".into()), HdbValue::NULL, HdbValue::DOUBLE(1e300), HdbValue::BOOLEAN(true)];
+        assert_eq!(text_of(&mut HdbValue::ARRAY(items), &mut Tally::default()).unwrap(), r#"["a\"",null,1e300,true]"#);
+    }
 }

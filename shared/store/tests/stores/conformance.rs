@@ -1,5 +1,6 @@
 //! What every kind of store must do alike.
 
+use std::io::Write;
 use std::sync::Barrier;
 use std::thread;
 
@@ -46,6 +47,7 @@ on_every_store!(
     listings_are_sorted_and_stay_in_their_folder,
     names_are_literal,
     a_path_cannot_leave_the_store,
+    an_upload_appears_whole_or_not_at_all,
 );
 
 fn in_a_folder(test: fn(&Store)) {
@@ -181,4 +183,18 @@ fn a_path_cannot_leave_the_store(store: &Store) {
     assert_eq!(inner.get("../outside").unwrap_err().kind(), ErrorKind::BadInput);
     assert_eq!(inner.delete(&["../outside".into()]).unwrap_err().kind(), ErrorKind::BadInput);
     assert_eq!(inner.get("/outside").unwrap(), None);
+}
+
+fn an_upload_appears_whole_or_not_at_all(store: &Store) {
+    listed(store, "below/other", "x");
+    for size in [3, (8 << 20) + 5] {
+        let content: Vec<u8> = (0..251).collect::<Vec<_>>().repeat(size / 251 + 1);
+        let [mut kept, mut dropped] = ["kept", "dropped"].map(|path| store.upload(path).unwrap());
+        content.chunks(3_000_000).for_each(|piece| kept.write_all(piece).and(dropped.write_all(piece)).unwrap());
+        assert!(store.head("kept").unwrap().is_none_or(|earlier| earlier.size < content.len() as u64));
+        drop(dropped);
+        kept.finish().unwrap();
+        assert!(store.get("kept").unwrap().unwrap() == content);
+        assert_eq!(paths(store.files().unwrap()), ["kept"]);
+    }
 }
