@@ -199,6 +199,8 @@ impl Type {
                 Self::sized(high.kind, low.length.max(high.length))
             }
             (Family::Text, _) => Self { length: if high.length > 0 { Self::MAX_LENGTH } else { 0 }, ..high },
+            // Text may hold more places than the other's scale.
+            (Family::Decimal, Family::Text) if low.length <= Self::DECIMAL.length => Self::DECIMAL,
             (_, Family::Text) => low,
             _ if high.kind == Kind::Fixed => {
                 let scale = low.scale.max(high.scale);

@@ -108,7 +108,7 @@ impl Definer<'_> {
         let column = TableColumn { id: self.catalog.new_id(), definition: definition.clone() };
         let filling = match &definition.default {
             Some(default) => {
-                let sql = format!("SELECT {}", self.gate().constant(default, definition.column.ty)?);
+                let sql = format!("SELECT {}", self.gate().sql_as(default, definition.column.ty)?);
                 self.connection.query_row_and_then(&sql, [], |row| Value::load(row.get_ref(0)?))?
             }
             None => Value::Null,

@@ -10,7 +10,7 @@ use rusqlite::Connection;
 pub(crate) use session::{Description, Outcome, Rows, Session};
 use tempfile::TempDir;
 
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, FullName};
 use crate::error::Result;
 use crate::{functions, lock};
 
@@ -54,7 +54,7 @@ impl Database {
         Ok(())
     }
 
-    pub(crate) fn set_denied(&self, name: crate::catalog::FullName, denied: bool) {
+    pub(crate) fn set_denied(&self, name: FullName, denied: bool) {
         let mut current = lock(&self.catalog);
         let names = &mut Arc::make_mut(&mut current).denied;
         if denied {

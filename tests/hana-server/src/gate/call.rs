@@ -124,7 +124,7 @@ impl Gate<'_> {
             }
             ("ADD_DAYS" | "ADD_SECONDS", [start, amount], _) => self.add_time(start, amount, name == "ADD_DAYS"),
             ("ARRAY", [_, ..], _) => {
-                let elements = arguments.iter().map(|element| self.constant(element, Type::INTEGER));
+                let elements = arguments.iter().map(|element| self.sql_as(element, Type::INTEGER));
                 let sql = format!("integer_array({})", commas(elements.collect::<Result<Vec<_>>>()?));
                 Ok(Term::new(sql, Type::of(Kind::IntegerArray)))
             }
@@ -140,7 +140,7 @@ impl Gate<'_> {
         let timestamp = Type::of(Kind::Timestamp);
         let start = self.value_for(start, timestamp)?;
         let ty = if days && start.ty.family() == Family::Temporal { start.ty } else { timestamp };
-        let seconds = format!("{} * {}", self.constant(amount, Type::INTEGER)?, if days { 86_400 } else { 1 });
+        let seconds = format!("{} * {}", self.sql_as(amount, Type::INTEGER)?, if days { 86_400 } else { 1 });
         Term::new(format!("add_seconds({}, {seconds})", start.cast(timestamp)?.sql), timestamp).cast(ty)
     }
 

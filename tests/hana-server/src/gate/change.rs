@@ -16,7 +16,7 @@ impl<'a> Gate<'a> {
                 let mut sets = Vec::new();
                 for (name, value) in assignments {
                     let column = table.column(name)?;
-                    sets.push(format!("c{} = {}", column.id, self.constant(value, column.definition.column.ty)?));
+                    sets.push(format!("c{} = {}", column.id, self.sql_as(value, column.definition.column.ty)?));
                 }
                 let filter = clause("WHERE", &self.optional_condition(filter.as_ref())?);
                 Ok(format!("UPDATE {target} SET {}{filter}", commas(sets)))
@@ -46,7 +46,7 @@ impl<'a> Gate<'a> {
         let (values, from): (Result<Vec<_>>, _) = match rows {
             Inserted::Values(values) => {
                 check_count(values.len(), columns.len())?;
-                (values.iter().zip(types).map(|(value, ty)| self.constant(value, ty)).collect(), String::new())
+                (values.iter().zip(types).map(|(value, ty)| self.sql_as(value, ty)).collect(), String::new())
             }
             Inserted::Query(query) => {
                 let plan = self.query(query)?;
@@ -60,7 +60,7 @@ impl<'a> Gate<'a> {
             if let Some(default) = &column.definition.default
                 && columns.iter().all(|given| given.id != column.id)
             {
-                values.push(self.constant(default, column.definition.column.ty)?);
+                values.push(self.sql_as(default, column.definition.column.ty)?);
                 columns.push(column);
             }
         }

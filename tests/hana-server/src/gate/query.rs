@@ -25,9 +25,9 @@ impl Gate<'_> {
             self.compound(query)?
         };
         if let Some(limit) = query.limit.as_ref().or(query.first.top.as_ref()) {
-            plan.sql += &format!(" LIMIT {}", self.constant(limit, Type::BIGINT)?);
+            plan.sql += &format!(" LIMIT {}", self.sql_as(limit, Type::BIGINT)?);
             if let Some(offset) = &query.offset {
-                plan.sql += &format!(" OFFSET {}", self.constant(offset, Type::BIGINT)?);
+                plan.sql += &format!(" OFFSET {}", self.sql_as(offset, Type::BIGINT)?);
             }
             let count = self.known_integer(limit).filter(|_| query.offset.is_none());
             plan.scan = plan.scan.zip(count).map(|(scan, count)| scan.limited(count));

@@ -103,7 +103,7 @@ impl Gate<'_> {
 
     fn series(&mut self, arguments: &[Expr], alias: &str) -> Result<Offer> {
         let [step, from, below] = arguments else { return Err(Code::Arguments.error("SERIES_GENERATE_INTEGER")) };
-        let [step, from, below] = [step, from, below].map(|argument| self.constant(argument, Type::INTEGER));
+        let [step, from, below] = [step, from, below].map(|argument| self.sql_as(argument, Type::INTEGER));
         let (step, from, below) = (step?, from?, below?);
         let field = |name: &str, sql, ty| (name.to_owned(), Term { sql, ty, nullable: false });
         let offered = vec![

@@ -15,8 +15,8 @@ impl Gate<'_> {
         self.value_for(value, ty)?.cast(ty)
     }
 
-    /// The SQL of a value that is known before any row is read.
-    pub(crate) fn constant(&mut self, value: &Expr, ty: Type) -> Result<String> {
+    /// The SQL of [`value_as`](Self::value_as).
+    pub(crate) fn sql_as(&mut self, value: &Expr, ty: Type) -> Result<String> {
         Ok(self.value_as(value, ty)?.sql)
     }
 

@@ -161,7 +161,7 @@ pub(crate) enum Expr {
 pub(crate) struct Call {
     pub(crate) name: String,
     pub(crate) distinct: bool,
-    /// None for `COUNT(*)`.
+    /// Empty for `COUNT(*)`.
     pub(crate) arguments: Vec<Expr>,
     pub(crate) over: Option<Window>,
 }

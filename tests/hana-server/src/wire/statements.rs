@@ -94,10 +94,8 @@ impl<'a> Statements<'a> {
         let Description { parameters, columns } = self.session.describe(&statement)?;
         let (id, metadata) = (self.new_id(), metadata::columns(&columns, self.format));
         let mut reply = Reply::new(function(&statement)).with(Part::StatementId, 1, &id.to_le_bytes());
-        if !parameters.is_empty() {
-            reply =
-                reply.with(Part::ParameterMetadata, parameters.len(), &metadata::parameters(&parameters, self.format));
-        }
+        // `hdb` needs this part even when it is empty.
+        reply = reply.with(Part::ParameterMetadata, parameters.len(), &metadata::parameters(&parameters, self.format));
         if !columns.is_empty() {
             reply = reply.with(Part::ResultMetadata, columns.len(), &metadata);
         }

@@ -7,10 +7,13 @@ use std::error::Error;
 use std::fs;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use clap::{Parser, Subcommand};
 use hana_test_server::{Benchmark, Options, Server};
+use signal_hook::consts::{SIGINT, SIGTERM};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -94,7 +97,17 @@ fn serve(arguments: &Arguments) -> Result<()> {
     if arguments.control {
         return control::run(&server);
     }
-    loop {
-        std::thread::park();
+    wait_for_signal()
+}
+
+/// Ending by return rather than by the signal lets the server remove its data.
+fn wait_for_signal() -> Result<()> {
+    let stop = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM] {
+        signal_hook::flag::register(signal, stop.clone())?;
     }
+    while !stop.load(Ordering::Relaxed) {
+        std::thread::sleep(Duration::from_millis(50));
+    }
+    Ok(())
 }

@@ -1,0 +1,67 @@
+//! Commits, snapshots and read-only transactions.
+
+use hana_test_server::Server;
+use hdbconnect::Connection;
+
+use crate::support::{code, connect, numbers, query};
+
+const COUNT: &str = "SELECT COUNT(*) FROM N";
+
+fn transactional(server: &Server) -> Connection {
+    let connection = connect(server);
+    connection.set_auto_commit(false).unwrap();
+    connection
+}
+
+#[test]
+fn others_see_a_change_only_once_it_is_committed() {
+    let server = numbers(3);
+    let (writer, reader) = (transactional(&server), transactional(&server));
+    writer.dml("DELETE FROM N").unwrap();
+    assert_eq!([query(&writer, COUNT), query(&reader, COUNT)], ["0", "3"]);
+    writer.rollback().unwrap();
+    writer.dml("DELETE FROM N WHERE I = 0").unwrap();
+    writer.commit().unwrap();
+    assert_eq!(query(&reader, COUNT), "2");
+}
+
+#[test]
+fn repeatable_read_keeps_the_snapshot_of_each_transactions_first_query() {
+    let server = numbers(3);
+    let reader = transactional(&server);
+    reader.exec("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ").unwrap();
+    for count in [3, 2] {
+        query(&reader, "SELECT * FROM DUMMY");
+        server.execute(&format!("DELETE FROM N WHERE I = {count} - 1")).unwrap();
+        assert_eq!(query(&reader, COUNT), count.to_string());
+        reader.rollback().unwrap();
+    }
+}
+
+#[test]
+fn a_cursor_keeps_its_rows_while_the_table_changes() {
+    let server = numbers(100);
+    let rows = connect(&server).query("SELECT I FROM N").unwrap();
+    server.execute("DELETE FROM N").unwrap();
+    assert_eq!(rows.map(Result::unwrap).count(), 100);
+}
+
+#[test]
+fn read_only_refuses_writes_beyond_the_transaction() {
+    let server = numbers(3);
+    let connection = transactional(&server);
+    connection.exec("SET TRANSACTION READ ONLY").unwrap();
+    connection.commit().unwrap();
+    for sql in ["DELETE FROM N", "INSERT INTO N VALUES (7)", "DROP TABLE N"] {
+        assert_eq!(code(connection.statement(sql)), 129, "{sql}");
+    }
+    connection.exec("SET TRANSACTION READ WRITE").unwrap();
+    assert_eq!(connection.dml("DELETE FROM N").unwrap(), 3);
+}
+
+#[test]
+fn a_script_that_fails_changes_no_rows() {
+    let server = numbers(3);
+    assert_eq!(server.execute("DELETE FROM N WHERE I = 0; INSERT INTO N VALUES (1)").unwrap_err().code, 301);
+    assert_eq!(server.query(COUNT).unwrap(), [[Some("3".to_owned())]]);
+}
