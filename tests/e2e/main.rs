@@ -13,6 +13,7 @@ mod downloader;
 mod downloader_configs;
 mod downloader_failures;
 mod examples;
+mod hana;
 mod harness;
 mod interruptions;
 mod merging;

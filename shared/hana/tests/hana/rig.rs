@@ -27,7 +27,11 @@ impl Rig {
     /// `$` in SQL stands for the schema.
     pub(crate) fn new(statements: &[&str]) -> Self {
         match std::env::var("ERPLAKE_TEST_REAL_HANA").is_ok_and(|value| value == "1") {
-            true => Self::on(Login::from_environment().unwrap(), Hana::Real(administrator()), statements),
+            true => Self::on(
+                Login::from_environment(&erplake_model::Ambient::system()).unwrap(),
+                Hana::Real(administrator()),
+                statements,
+            ),
             false => Self::with_faults(statements),
         }
     }

@@ -195,6 +195,6 @@ fn an_upload_appears_whole_or_not_at_all(store: &Store) {
         drop(dropped);
         kept.finish().unwrap();
         assert!(store.get("kept").unwrap().unwrap() == content);
-        assert_eq!(paths(store.files().unwrap()), ["kept"]);
+        assert_eq!(paths(store.files("").unwrap()), ["kept"]);
     }
 }
