@@ -115,9 +115,11 @@ impl Pipeline {
         Ok(self.status(source, entity)?.standing)
     }
 
-    /// The report of a task that found nothing left to do.
-    pub(crate) fn last_report(&self, source: &SourceConfig, entity: &str) -> Result<Report> {
-        Ok(Report { rows: self.status(source, entity)?.rows, ..Report::default() })
+    /// The outcome for a task whose run another has ended, so that it does not pass for a success if that failed.
+    pub(crate) fn last_outcome(&self, source: &SourceConfig, entity: &str) -> Result<Report> {
+        let Status { rows, errors, .. } = self.status(source, entity)?;
+        let failed = |error: &Error| Err(Error::stopped(format!("the last run has failed: {}", error.summary())));
+        errors.first().map_or_else(|| Ok(Report { rows, ..Report::default() }), failed)
     }
 
     fn status(&self, source: &SourceConfig, entity: &str) -> Result<Status> {

@@ -112,11 +112,15 @@ impl Pipeline {
     /// Publishes the open run if it is complete, and closes it.
     pub(crate) fn conclude(&self, source: &SourceConfig, task: &Task, progress: Progress) -> Result<Report> {
         let folder = self.folder(source, &task.entity);
-        let open = folder.open()?;
-        let products = open.as_ref().map(|run| folder.receipts(run)).transpose()?.flatten();
-        let (Some(run), Some(products)) = (open, products) else { return self.last_report(source, &task.entity) };
-
-        let products: Vec<Product> = products.into_iter().map(|receipt| receipt.product).collect();
+        let Some(run) = folder.open()? else { return self.last_outcome(source, &task.entity) };
+        let Some(receipts) = folder.receipts(&run)? else {
+            // A twin that closes the run takes its receipts along.
+            return match folder.open()? {
+                Some(_) => Ok(Report { waiting: Some("another run is under way".to_owned()), ..Report::default() }),
+                None => self.last_outcome(source, &task.entity),
+            };
+        };
+        let products: Vec<Product> = receipts.into_iter().map(|receipt| receipt.product).collect();
         let published = match &run.work {
             Work::Snapshot(snapshot) => self.commit_snapshot(source, task, (&run, snapshot), &products, progress),
             Work::Downloads(downloads) => self.finish_downloads(&folder.of_run(run.id), downloads, products),

@@ -184,3 +184,12 @@ fn a_snapshot_that_would_empty_the_table_is_held_and_not_read_again_hourly() {
     hana.drain(hana.check().found.tasks).unwrap();
     hana.assert_current();
 }
+
+#[test]
+fn a_sync_whose_run_has_failed_in_another_process_fails_too() {
+    let hana = Hana::new("");
+    let chunks = hana.plan();
+    hana.server.deny("S", "T");
+    hana.handle(&chunks[0]).unwrap_err();
+    assert!(hana.drain(chunks[1..2].to_vec()).unwrap_err().to_string().contains("the last run has failed"));
+}
