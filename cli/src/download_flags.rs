@@ -6,7 +6,7 @@ use std::path::Path;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, value_parser};
 use erplake_downloader::{Job, Mode, at_home, null_rules};
-use erplake_model::{Error, Result, text_of_file};
+use erplake_model::{Error, Match, Result, text_of_file};
 
 /// clap's short flags have one letter, so these are spelled out before it sees them.
 const SHORT_FLAGS: [(&str, &str); 7] = [
@@ -52,6 +52,9 @@ pub(crate) struct Flags {
     /// [-nt] Null rules in JSON, or a file that holds them
     #[arg(long, value_name = "RULES")]
     null_treatment: Option<String>,
+    /// How many of `not_nulls` a value must match, where a rule does not say
+    #[arg(long = "match", value_name = "WHICH", value_parser = ["any", "all"])]
+    matching: Option<String>,
     /// [-dd] Where the files go: a folder, or an s3:// or gs:// URL
     #[arg(long, value_name = "LOCATION")]
     download_dir: Option<String>,
@@ -93,6 +96,7 @@ impl Flags {
         let mut job = Job {
             download_dir: given(&self.download_dir),
             download_mode: self.download_mode,
+            matching: self.matching.as_ref().map(|which| if which == "any" { Match::Any } else { Match::All }),
             group_by: self.group.clone(),
             ..Job::default()
         };

@@ -77,6 +77,7 @@ fn rules_that_would_wipe_a_column_write_nothing_until_match_is_given() {
         .warned(&["download will stop", "match"]);
     it.run("download -cd configs").failed(&["column SINCE", "set match"]);
     assert!(it.site.files("data").is_empty());
+    it.run("download -cd configs --match any").succeeded();
 
     it.site.replace("configs/config_ECC_T001.json", "\"not_nulls\"", "\"match\": \"any\", \"not_nulls\"");
     let run = it.run("download -cd configs");

@@ -42,7 +42,7 @@ impl Runner {
         let digests = with_checksum.then(|| self.digests(flags)).transpose()?;
 
         let (fields, null_treatment) = (fields(&extract), Vec::new());
-        let model = Job { rec_size, byte_size: 0, fields, null_treatment, ..flags.clone() };
+        let model = Job { rec_size, byte_size: 0, fields, null_treatment, matching: None, ..flags.clone() };
         let mut jobs = Vec::new();
         for group in &groups {
             let group_count = if flags.group_by.is_empty() { 0 } else { groups.len() as u64 };
@@ -67,8 +67,7 @@ impl Runner {
 
     fn digests(&self, flags: &Job) -> Result<Digests> {
         // A rule without `match` gives the values of "all", and here they harm nothing.
-        let mut job = flags.clone();
-        job.null_treatment.iter_mut().for_each(|rule| rule.matching = rule.matching.or(Some(Match::All)));
+        let job = Job { matching: flags.matching.or(Some(Match::All)), ..flags.clone() };
         let (extract, chunks) = self.connected(|connection| {
             let extract = job.describe(connection)?;
             Ok((extract.clone(), connection.plan(&extract, Size::Records(CHUNK_ROWS))?))

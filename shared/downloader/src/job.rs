@@ -45,6 +45,9 @@ pub struct Job {
     /// For the columns that have no rule in `fields`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub null_treatment: Vec<NullRule>,
+    /// For the rules that do not give their own.
+    #[serde(rename = "match", skip_serializing_if = "Option::is_none")]
+    pub matching: Option<Match>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub filter: Option<String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -129,7 +132,7 @@ impl Job {
         if self.null_treatment.is_empty() {
             self.null_treatment = flags.null_treatment;
         }
-        self
+        Self { matching: self.matching.or(flags.matching), ..self }
     }
 
     pub fn origin(&self) -> Result<Origin> {
@@ -207,7 +210,7 @@ impl Job {
         });
         let own: Vec<_> = own.collect();
         let more = self.null_treatment.iter().filter(|rule| own.iter().all(|it| it.field != rule.field));
-        own.iter().chain(more).cloned().collect()
+        own.iter().chain(more).map(|it| NullRule { matching: it.matching.or(self.matching), ..it.clone() }).collect()
     }
 
     /// The Python downloader marks every indexed column as a key, so the marks count only without a primary key.

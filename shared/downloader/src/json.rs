@@ -88,6 +88,12 @@ fn list<T: DeserializeOwned>(text: &str) -> Result<Vec<T>> {
     parsed.map_err(|error| {
         let message = error.to_string();
         let reason = message.rsplit_once(" at line ").map_or(&*message, |(reason, _)| reason);
+        let reason = match error.is_data() {
+            true => {
+                reason.replace("expected i64", "expected a whole number").replace("expected u64", "expected a count")
+            }
+            false => format!("this is not JSON: {reason}"),
+        };
         Error::config(format!("{reason}, at character {}", error.column())).at(Position::Line(error.line() as u64))
     })
 }
@@ -105,6 +111,7 @@ fn from_python(text: &str) -> String {
                 }
                 json += &serde_json::Value::from(content).to_string();
             }
+            ',' if characters.clone().find(|next| !next.is_whitespace()).is_some_and(|next| "]}".contains(next)) => {}
             other => {
                 json.push(other);
                 if let Some(head) = json.strip_suffix("None") {
@@ -122,7 +129,7 @@ mod tests {
 
     #[test]
     fn single_quoted_rules_equal_their_json() {
-        let python = r#"[{'field': "A'None", 'null_const': None, 'nulls': ['^\d\s\\w$', 'it\'s "x"']}]"#;
+        let python = r#"[{'field': "A'None", 'null_const': None, 'nulls': ['^\d\s\\w$', 'it\'s "x"', ]},]"#;
         let json = r#"[{"field": "A'None", "nulls": ["^\\d\\s\\w$", "it's \"x\""]}]"#;
         assert_eq!(null_rules(python.as_bytes()).unwrap(), null_rules(json.as_bytes()).unwrap());
     }

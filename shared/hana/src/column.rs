@@ -32,6 +32,9 @@ pub struct Declared {
     pub scale: Option<i64>,
 }
 
+/// A column's name and type in the catalog.
+pub(crate) type Listed = (String, Declared);
+
 impl Declared {
     /// The driver does not know vectors, so they are read as text.
     pub(crate) fn is_vector(&self) -> bool {

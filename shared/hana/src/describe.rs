@@ -3,6 +3,7 @@
 use erplake_model::config::nearest;
 use erplake_model::{Error, Result, lake_name};
 
+use crate::column::Listed;
 use crate::values::{self, integer};
 use crate::{Column, Connection, Declared, Extract, Origin, Selection, sql};
 
@@ -70,7 +71,7 @@ impl Connection {
     }
 
     /// The columns and the primary key.
-    fn catalog(&self, origin: &Origin) -> Result<(Vec<(String, Declared)>, Vec<String>)> {
+    fn catalog(&self, origin: &Origin) -> Result<(Vec<Listed>, Vec<String>)> {
         let Origin::Table { schema, name } = origin else { return Ok(Default::default()) };
         let text = |row: &hdbconnect::Row, index: usize| values::spelled(&row[index]).unwrap_or_default();
         let column = |row: &hdbconnect::Row| {
@@ -84,7 +85,7 @@ impl Connection {
     }
 
     /// Types come from an empty result, since that is how rows will arrive. No columns stand for all.
-    fn probe(&self, origin: &Origin, wanted: &[&(String, Declared)]) -> Result<Vec<Column>> {
+    fn probe(&self, origin: &Origin, wanted: &[&Listed]) -> Result<Vec<Column>> {
         let metadata = self.query(sql::no_rows(origin, wanted), 1)?.rows.metadata();
         let declared = |index: usize| wanted.get(index).map(|(_, declared)| declared.clone());
         let columns: Vec<_> = metadata.iter().enumerate().map(|(at, it)| Column::new(it, declared(at))).collect();

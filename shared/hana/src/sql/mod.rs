@@ -6,6 +6,7 @@ use erplake_model::Result;
 use hdbconnect::HdbValue;
 
 use self::range::Condition;
+use crate::column::Listed;
 use crate::{Chunk, Column, Declared, Extract, Origin};
 
 /// Both settings last for the session. The rollback lets the first snapshot start under them.
@@ -59,7 +60,7 @@ fn about(text: &str, schema: &str, name: &str) -> Statement {
 }
 
 /// No columns stand for all.
-pub(crate) fn no_rows(origin: &Origin, columns: &[&(String, Declared)]) -> Statement {
+pub(crate) fn no_rows(origin: &Origin, columns: &[&Listed]) -> Statement {
     let list = list(columns.iter().map(|(name, declared)| selected(name, Some(declared))));
     Statement::plain(format!("SELECT {} FROM {} WHERE 1 = 0", if list.is_empty() { "*" } else { &list }, from(origin)))
 }

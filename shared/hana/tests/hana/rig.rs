@@ -19,7 +19,7 @@ pub(crate) struct Rig {
 }
 
 enum Hana {
-    StandIn(Server),
+    StandIn(Box<Server>),
     Real(hdbconnect::Connection),
 }
 
@@ -34,7 +34,7 @@ impl Rig {
 
     pub(crate) fn with_faults(statements: &[&str]) -> Self {
         let server = Server::start(Options::default()).unwrap();
-        Self::on(login(&server, &[]), Hana::StandIn(server), statements)
+        Self::on(login(&server, &[]), Hana::StandIn(server.into()), statements)
     }
 
     fn on(login: Login, hana: Hana, statements: &[&str]) -> Self {

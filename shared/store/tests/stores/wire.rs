@@ -1,5 +1,6 @@
 //! What the stand-ins cannot show: the exact requests, races within one call, and servers that misbehave.
 
+use std::io::Write;
 use std::net::TcpListener;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -38,6 +39,24 @@ fn a_write_between_the_look_and_the_delete_keeps_the_object() {
         assert_eq!(head.lines().next().unwrap().replace("head", "delete"), delete.lines().next().unwrap());
         assert_eq!(header(delete, condition), Some(value));
         assert!(delete.contains("hush"), "{scheme} sent no credentials");
+    }
+}
+
+#[test]
+fn an_upload_in_parts_is_completed_or_else_given_up() {
+    for (scheme, second_part, last) in [("gs", 200, "post"), ("gs", 403, "delete"), ("s3", 403, "delete")] {
+        let server = Script::serve(move |_, before| match before {
+            0 => reply(200, "<Started><UploadId>up</UploadId></Started>"),
+            2 => reply(second_part, ""),
+            _ => reply(200, "<Done><ETag>v1</ETag></Done>"),
+        });
+        let store = store_at(scheme, &server.url);
+        let mut upload = store.upload("large").unwrap();
+        upload.write_all(&vec![0; 9 << 20]).unwrap();
+        assert_eq!(upload.finish().err().map(|error| error.kind()), (second_part == 403).then_some(ErrorKind::Access));
+        let requests = server.requests();
+        let methods: Vec<_> = requests.iter().filter_map(|request| request.split(' ').next()).collect();
+        assert_eq!(methods, ["post", "put", "put", last], "{scheme}");
     }
 }
 
