@@ -1,13 +1,15 @@
 //! A read-only session, and cursors that end only where the result does.
 
+use std::cell::Cell;
 use std::sync::mpsc;
 use std::thread;
+use std::time::Duration;
 
 use erplake_model::{Error, Result, contained};
-use hdbconnect::{ConnectionConfiguration, ResultSet, Row};
+use hdbconnect::{ConnectionConfiguration, HdbResult, ResultSet, Row};
 
 use crate::Login;
-use crate::failure::{driven, transient, unreadable};
+use crate::failure::{closed, driven, transient, unreadable};
 use crate::sql::{self, Statement};
 
 /// Replies up to this size reuse one buffer.
@@ -20,6 +22,9 @@ const MOST_EMPTY_FETCHES: usize = 1000;
 /// One session with HANA. Each public call sees one snapshot, and holds none when it returns.
 pub struct Connection {
     driver: hdbconnect::Connection,
+    read_timeout: Duration,
+    /// A call of the driver has not returned, so every other would wait for its lock.
+    is_stuck: Cell<bool>,
 }
 
 impl Connection {
@@ -29,7 +34,7 @@ impl Connection {
             let driver = login.attempt(|| log_in(login))?;
             driven(|| driver.set_read_timeout(Some(login.read_timeout)))?;
             driven(|| driver.set_application("erplake"))?;
-            let connection = Self { driver };
+            let connection = Self { driver, read_timeout: login.read_timeout, is_stuck: Cell::new(false) };
             sql::SESSION.iter().try_for_each(|statement| connection.run(statement))?;
             Ok(connection)
         };
@@ -38,13 +43,17 @@ impl Connection {
 
     /// Whether an error has ended the session, so that a new one must be opened.
     pub fn is_broken(&self) -> bool {
-        self.driver.is_broken().unwrap_or(true)
+        self.is_stuck.get() || self.driver.is_broken().unwrap_or(true)
     }
 
     pub(crate) fn in_snapshot<T>(&mut self, work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
-        let outcome = work(self);
-        let ended = self.run(sql::END_SNAPSHOT);
+        let outcome = self.usable().and_then(|()| work(self));
+        let ended = self.usable().and_then(|()| self.run(sql::END_SNAPSHOT));
         outcome.and_then(|value| ended.map(|()| value))
+    }
+
+    fn usable(&self) -> Result<()> {
+        if self.is_broken() { Err(closed()) } else { Ok(()) }
     }
 
     fn run(&self, statement: &str) -> Result<()> {
@@ -54,15 +63,20 @@ impl Connection {
     pub(crate) fn query(&self, statement: Statement, fetched_rows: u32) -> Result<Cursor<'_>> {
         let Statement { text, values } = statement;
         driven(|| self.driver.set_fetch_size(fetched_rows))?;
+        // The driver waits for its own lock, for ever, if it cannot decode the first rows of an open cursor.
+        let limit = self.read_timeout + Duration::from_secs(1);
         let rows = if values.is_empty() {
-            driven(|| self.driver.query(&text))?
+            let driver = self.driver.clone();
+            within(limit, move || driver.query(&text))?
         } else {
             let mut prepared = driven(|| self.driver.prepare(&text))?;
             if prepared.parameter_descriptors().len() != values.len() {
                 return Err(Error::config("a query or a filter cannot have parameters"));
             }
-            driven(|| prepared.execute_row(values)?.into_result_set())?
+            within(limit, move || prepared.execute_row(values)?.into_result_set())?
         };
+        self.is_stuck.set(rows.is_none());
+        let rows = rows.ok_or_else(|| transient("HANA's reply has not come in time, or the driver cannot read it"))?;
         Ok(Cursor { driver: &self.driver, rows })
     }
 
@@ -76,7 +90,7 @@ impl Connection {
     }
 }
 
-/// The driver has no limit for reaching a host, so it does that on a thread that can be left behind.
+/// The driver itself has no time limit for reaching a host.
 fn log_in(login: &Login) -> Result<hdbconnect::Connection> {
     // The driver picks no provider of its own. An error says that one is installed already.
     rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
@@ -87,14 +101,21 @@ fn log_in(login: &Login) -> Result<hdbconnect::Connection> {
         .with_read_timeout(Some(limit))
         .with_max_buffer_size(KEPT_BUFFER_BYTES)
         .with_lob_read_length(LOB_PIECE_BYTES);
-    let (sender, receiver) = mpsc::channel();
     let connect = move || {
-        let outcome = driven(|| hdbconnect::Connection::with_configuration(parameters, &configuration));
-        drop(certificates);
-        contained(|| sender.send(outcome).ok());
+        let _kept_until_connected = certificates;
+        hdbconnect::Connection::with_configuration(parameters, &configuration)
     };
-    thread::Builder::new().spawn(connect).map_err(transient)?;
-    receiver.recv_timeout(limit).map_err(|_| transient(format!("HANA does not answer within {} s", limit.as_secs())))?
+    within(limit, connect)?.ok_or_else(|| transient(format!("HANA does not answer within {} s", limit.as_secs())))
+}
+
+/// Calls the driver on a thread that can be left behind. `None` if it had to be.
+fn within<T: Send + 'static>(
+    limit: Duration,
+    call: impl FnOnce() -> HdbResult<T> + Send + 'static,
+) -> Result<Option<T>> {
+    let (sender, receiver) = mpsc::channel();
+    thread::Builder::new().spawn(move || contained(|| sender.send(driven(call)).ok())).map_err(transient)?;
+    receiver.recv_timeout(limit).ok().transpose()
 }
 
 pub(crate) struct Cursor<'a> {

@@ -17,12 +17,16 @@ pub(crate) fn transient(reason: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::Transient, reason)
 }
 
+pub(crate) fn closed() -> Error {
+    transient("the connection to HANA is closed")
+}
+
 fn failure(error: &HdbError) -> Error {
     match error {
         HdbError::DbError { source } => refusal(source),
         HdbError::Authentication { source } | HdbError::ConnectionBroken { source: Some(source) } => failure(source),
         HdbError::ConnectionBroken { source: None } | HdbError::Poison | HdbError::SessionClosingTransactionError => {
-            transient("the connection to HANA is closed")
+            closed()
         }
         HdbError::Io { source } if source.kind() == std::io::ErrorKind::UnexpectedEof => {
             transient("the connection to HANA ended in the middle of a reply")

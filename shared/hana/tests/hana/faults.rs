@@ -1,5 +1,9 @@
 //! What the server and the network can do to a read.
 
+use std::io::{self, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::thread;
+
 use erplake_hana::{Connection, Size};
 use erplake_model::ErrorKind;
 use hana_test_server::Fault;
@@ -40,6 +44,45 @@ fn a_silent_server_meets_the_time_limit() {
     rig.server().inject(Fault::Stall { matching: ROWS.into(), nth: 1 });
     fails(read(&mut connection, &extract, &chunks[0]), ErrorKind::Transient, &["timeout"]);
     rig.server().release();
+}
+
+/// Relays one connection, with 2024-01-31 turned into a day after the end of the calendar. Gives its port.
+fn garbling_relay(rig: &Rig) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (port, upstream) = (listener.local_addr().unwrap().port(), rig.server().port());
+    thread::spawn(move || -> io::Result<()> {
+        let (mut client, mut server) = (listener.accept()?.0, TcpStream::connect(("127.0.0.1", upstream))?);
+        let (mut requests, mut onward) = (client.try_clone()?, server.try_clone()?);
+        thread::spawn(move || io::copy(&mut requests, &mut onward));
+        io::copy(&mut (&mut server).take(8), &mut client)?;
+        loop {
+            let mut reply = vec![0; 32];
+            server.read_exact(&mut reply)?;
+            let length = u32::from_le_bytes(reply[12..16].try_into().unwrap());
+            (&mut server).take(length.into()).read_to_end(&mut reply)?;
+            if let Some(at) = reply.windows(4).position(|bytes| bytes == 738_918_u32.to_le_bytes()) {
+                reply[at + 3] = 1;
+            }
+            client.write_all(&reply)?;
+        }
+    });
+    port.to_string()
+}
+
+#[test]
+fn a_value_that_makes_the_driver_panic_or_hang_is_an_error() {
+    for (row, kind) in [(0, ErrorKind::Transient), (29_999, ErrorKind::Internal)] {
+        let rig = Rig::with_faults(&[
+            "CREATE COLUMN TABLE $.T (ID INTEGER PRIMARY KEY, D DATE)",
+            "INSERT INTO $.T SELECT GENERATED_PERIOD_START, NULL FROM SERIES_GENERATE_INTEGER(1, 0, 30000)",
+            &format!("UPDATE $.T SET D = '2024-01-31' WHERE ID = {row}"),
+        ]);
+        let (extract, chunks) = rig.plan(&rig.table("T"), Size::Unlimited);
+        let relayed = login(rig.server(), &[("port", &garbling_relay(&rig)), ("read_timeout", "5")]);
+        let mut connection = Connection::open(&relayed).unwrap();
+        fails(read(&mut connection, &extract, &chunks[0]), kind, &["the driver"]);
+        assert!(connection.is_broken());
+    }
 }
 
 #[test]
