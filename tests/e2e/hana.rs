@@ -163,7 +163,7 @@ fn a_killed_sync_is_resumed_by_the_next() {
     assert!(hana.site.tables().is_empty());
 
     let before = hana.server.statements().len();
-    assert_eq!(hana.run("sync").succeeded().counts(ENTITY), [500, 0, 0, 500]);
+    assert_eq!(hana.run("sync").warned(&["it resumes the run of"]).counts(ENTITY), [500, 0, 0, 500]);
     let reads = hana.server.statements()[before..].iter().filter(|text| text.contains("\"CAPITAL\" FROM")).count();
     assert!(reads < 5, "{reads} of 5 chunks were read again");
 }
@@ -218,4 +218,39 @@ fn the_example_reads_the_test_servers_samples() {
     hana.site.write("erplake.toml", include_str!("../../examples/hana.toml"));
     let run = hana.run("sync");
     assert_eq!(["ecc.T001", "ecc.BSEG", "ecc.partners"].map(|entity| run.succeeded().counts(entity)[3]), [4, 2000, 40]);
+}
+
+#[test]
+fn sources_that_share_a_user_try_a_wrong_password_once_between_them() {
+    let source = |number| format!("[sources.s{number}]\ntype = 'hana'\nschema = 'ECC'\nentities.T001 = {{}}\n");
+    let hana = lake(&(0..7).map(source).collect::<String>());
+    let sync = |words| Run::of(hana.command(words, &[]).env("SAP_HANA_PASSWORD", "Hush1234").spawn().unwrap());
+    sync("sync s0 s1 s2 s3").failed(&["the source is paused"]);
+    sync("sync").failed(&["the source is paused"]);
+    assert_eq!(hana.server.counters().failed_logins, 1);
+    hana.server.set_password("Hush1234");
+    hana.run("resume s0").succeeded();
+    sync("sync").succeeded();
+}
+
+#[test]
+fn a_late_twin_leaves_a_finished_download_as_it_is() {
+    let hana = Downloader::new();
+    let rows = |client| {
+        format!(
+            "INSERT INTO ECC.T001 SELECT '{client}', ELEMENT_NUMBER, '', '', 0 FROM SERIES_GENERATE_INTEGER(1, 0, 95)"
+        )
+    };
+    hana.sql(&rows("900"));
+    hana.run("configure -cd configs -ts ECC -t T001 -lm records -ln 100 -dd ../synced").succeeded();
+    hana.site.write("erplake.toml", "lake = 'lake'\n[sources.files]\ntype = 'hana-download'\nlocation = 'configs'");
+    hana.server.inject(Fault::Stall { matching: "ORDER BY".to_owned(), nth: 1 });
+    let late = hana.command("sync", &[]).spawn().unwrap();
+    assert!(hana.server.wait_for_stall(Duration::from_secs(60)));
+    hana.sql(&rows("050"));
+    hana.run("sync").succeeded();
+    let finished = hana.rows("synced");
+    hana.server.release();
+    Run::of(late).succeeded();
+    assert_eq!((finished.len(), hana.rows("synced")), (195, finished));
 }

@@ -37,6 +37,18 @@ pub struct Receipt {
     pub(crate) digest: Digest,
 }
 
+/// Which chunk is written, by its place in the plan, and by which of the attempts that may be under way at once.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Attempt {
+    pub chunk: usize,
+    /// Below [`Self::MOST`]. Two attempts with different numbers share no file.
+    pub number: usize,
+}
+
+impl Attempt {
+    pub const MOST: usize = 64;
+}
+
 impl Download {
     /// Writes nothing. A chunk is a file's worth of rows, or a whole group where there is no key or no limit.
     pub fn plan(connection: &mut Connection, job: &Job, stamp: Stamp) -> Result<(Self, Vec<Chunk>)> {
@@ -58,18 +70,18 @@ impl Download {
         Ok((download, chunks))
     }
 
-    /// Writes the chunk that has place `index` in the plan. Doing so again overwrites the same files.
+    /// Writes a chunk. The same attempt overwrites its own files, so it must not run twice at once.
     ///
     /// It takes about `memory` bytes, and tells `progress` of each batch's rows, whose error ends it.
     pub fn write(
         &self,
         connection: &mut Connection,
         target: &Store,
-        (index, chunk): (usize, &Chunk),
+        (attempt, chunk): (Attempt, &Chunk),
         memory: usize,
         progress: &dyn Fn(u64) -> Result<()>,
     ) -> Result<Receipt> {
-        let mut files = Files::new(self, target, index, memory / 2);
+        let mut files = Files::new(self, target, attempt, memory / 2);
         let outcome = connection.read(&self.extract, chunk, (memory / 8).min(MOST_BATCH_BYTES), |batch| {
             files.write(&batch)?;
             progress(batch.rows.num_rows() as u64)?;
@@ -81,7 +93,7 @@ impl Download {
 
     /// Gives the name of a file with the columns and no rows.
     pub(crate) fn write_empty(&self, target: &Store) -> Result<Vec<String>> {
-        let mut files = Files::new(self, target, 0, 0);
+        let mut files = Files::new(self, target, Attempt::default(), 0);
         files.start(&Batch { rows: RecordBatch::new_empty(self.extract.schema()), group: &[] })?.finish()?;
         Ok(files.receipt.files)
     }
@@ -91,7 +103,7 @@ impl Download {
 struct Files<'a> {
     download: &'a Download,
     target: &'a Store,
-    chunk: usize,
+    attempt: Attempt,
     row_group_bytes: usize,
     open: Option<DataFile<'a>>,
     group: Vec<Value>,
@@ -99,8 +111,8 @@ struct Files<'a> {
 }
 
 impl<'a> Files<'a> {
-    fn new(download: &'a Download, target: &'a Store, chunk: usize, row_group_bytes: usize) -> Self {
-        Self { download, target, chunk, row_group_bytes, open: None, group: Vec::new(), receipt: Receipt::default() }
+    fn new(download: &'a Download, target: &'a Store, attempt: Attempt, row_group_bytes: usize) -> Self {
+        Self { download, target, attempt, row_group_bytes, open: None, group: Vec::new(), receipt: Receipt::default() }
     }
 
     fn write(&mut self, batch: &Batch) -> Result<()> {
@@ -125,7 +137,8 @@ impl<'a> Files<'a> {
         let Download { extract, group, chunks, stamp, mark, .. } = self.download;
         let fields = extract.group_by().into_iter().map(|column| column.name().to_owned());
         let group: Vec<_> = group.iter().cloned().chain(fields.zip(batch.group.iter().cloned())).collect();
-        let digits = stamp.digits((self.receipt.files.len() * chunks + self.chunk) as u64);
+        let file = self.receipt.files.len() * Attempt::MOST + self.attempt.number;
+        let digits = stamp.digits((file * chunks + self.attempt.chunk) as u64);
         let name = format!("data_{}_{digits}{DATA_SUFFIX}", stem(extract.origin(), stamp, &group));
         let file = DataFile::new(self.target.upload(&name)?, extract, &batch.rows, mark);
         self.receipt.files.push(name);

@@ -16,7 +16,7 @@ mod runner;
 
 pub use checksum::Checksum;
 pub use configure::Configured;
-pub use download::{Download, Receipt};
+pub use download::{Attempt, Download, Receipt};
 pub use finish::Report;
 pub use job::{FieldEntry, Grouping, Job, Mode, at_home};
 pub use jobs::Jobs;

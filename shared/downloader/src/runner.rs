@@ -8,7 +8,7 @@ use erplake_hana::{Chunk, Connection, Login, Pool};
 use erplake_model::{Access, Error, Result, side_by_side};
 use erplake_store::Store;
 
-use crate::{Download, Job, Receipt, Report, Stamp};
+use crate::{Attempt, Download, Job, Receipt, Report, Stamp};
 
 /// For all workers together. The allocator, uploads and the program itself take the rest of 256 MiB.
 const MEMORY: usize = 128 << 20;
@@ -81,7 +81,9 @@ impl Runner {
     }
 
     fn write_all(&self, jobs: &[Planned], tell: &(dyn Fn(Event) + Sync)) {
-        let chunks = jobs.iter().flat_map(|job| job.chunks.iter().enumerate().map(move |chunk| (job, chunk)));
+        let chunks = jobs.iter().flat_map(|job| {
+            job.chunks.iter().enumerate().map(move |(chunk, range)| (job, (Attempt { chunk, number: 0 }, range)))
+        });
         let chunks: Vec<_> = chunks.collect();
         let memory = (MEMORY / self.workers.min(chunks.len()).max(1)).clamp(LEAST_WORKER_MEMORY, MOST_WORKER_MEMORY);
         let outcomes = self.each(&chunks, |&(job, chunk)| {

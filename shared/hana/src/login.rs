@@ -113,6 +113,23 @@ impl Login {
         format!("{}:{}", self.host, self.port)
     }
 
+    /// Tells one database from another.
+    pub fn server(&self) -> String {
+        format!("{}/{}", self.address(), self.database.as_deref().unwrap_or_default())
+    }
+
+    /// Tells whose failed logins HANA counts together.
+    pub fn account(&self) -> String {
+        format!("{}@{}", self.user.to_uppercase(), self.server())
+    }
+
+    /// From now on, what one of them learns of the password holds for both, if it is the same one.
+    pub fn join(&mut self, other: &Self) {
+        if (self.account(), &self.password) == (other.account(), &other.password) {
+            self.proof = Arc::clone(&other.proof);
+        }
+    }
+
     /// Differs when the server, the user or the password does. It is slow to compute, so that it may be stored.
     pub fn fingerprint(&self, salt: &[u8]) -> String {
         let parts = [&self.address(), self.database.as_deref().unwrap_or_default(), &self.user, &self.password];

@@ -21,6 +21,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 pub use check::Check;
 use chrono::{DateTime, TimeDelta, Utc};
 pub use config_file::read_config;
+use erplake_hana::Login;
 use erplake_model::config::{Config, SourceConfig};
 use erplake_model::{Ambient, Error, Location, Result};
 use erplake_sources::Source;
@@ -53,6 +54,8 @@ pub struct Pipeline {
     /// Opened when first needed, so that one source's missing credentials hold up no other.
     sources: Mutex<BTreeMap<String, Arc<dyn Source>>>,
     sessions: Mutex<BTreeMap<String, SharedSession>>,
+    /// Of those sessions, so that sources with one user try its password once between them.
+    logins: Mutex<Vec<Login>>,
 }
 
 /// A failure is kept too, so that a source is tried once and not by each of its tasks.
@@ -64,7 +67,16 @@ impl Pipeline {
             Workers::expect_remote_storage();
         }
         let (lake, workers) = (Store::open(&config.lake, &config.lake_access)?, Workers::within(config.memory));
-        Ok(Self { config, ambient, lake, workers, limits: None, sources: Mutex::default(), sessions: Mutex::default() })
+        Ok(Self {
+            config,
+            ambient,
+            lake,
+            workers,
+            limits: None,
+            sources: Mutex::default(),
+            sessions: Mutex::default(),
+            logins: Mutex::default(),
+        })
     }
 
     pub fn within(self, limits: Limits) -> Self {

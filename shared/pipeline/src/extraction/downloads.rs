@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use chrono::{DateTime, Utc};
-use erplake_downloader::{Download, Job, Jobs, Stamp};
+use erplake_downloader::{Attempt, Download, Job, Jobs, Stamp};
 use erplake_hana::Chunk;
 use erplake_model::config::SourceConfig;
 use erplake_model::{Access, Error, ErrorKind, Location, Result};
-use erplake_store::Store;
+use erplake_store::{Creation, Store};
 use erplake_table::{Counts, Workers};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -43,10 +43,20 @@ impl PlannedJob {
     fn path(number: usize) -> String {
         format!("jobs/{number}.json")
     }
+}
 
-    fn target(&self) -> Result<Store> {
-        Store::open(&Location::parse(&self.target, Path::new("/"))?, &Access::default())
+fn open_target(target: &str) -> Result<Store> {
+    Store::open(&Location::parse(target, Path::new("/"))?, &Access::default())
+}
+
+/// A number that no other attempt at the chunk has had.
+fn claim_attempt(run: &Store, chunk: usize) -> Result<usize> {
+    for number in 0..Attempt::MOST {
+        if note::create(run, &format!("attempts/{chunk}-{number}.json"), &())? == Creation::Created {
+            return Ok(number);
+        }
     }
+    Err(Error::stopped(format!("one chunk has failed {} times", Attempt::MOST)))
 }
 
 impl Pipeline {
@@ -110,10 +120,20 @@ impl Pipeline {
                 .advise("Set or lower `rec_size`; a query needs `erplake download` on a machine")),
             false => Ok(()),
         };
-        let written = job.target().and_then(|target| {
-            session.connected(|it| job.download.write(it, &target, (index, &job.chunks[index]), memory, &watch_time))
+        let written = open_target(&job.target).and_then(|target| {
+            let attempt = Attempt { chunk: index, number: claim_attempt(run, chunk)? };
+            session.connected(|it| job.download.write(it, &target, (attempt, &job.chunks[index]), memory, &watch_time))
         });
-        Ok(Some(Receipt { product: Product::Downloaded(of_one_job(written)?), rest: None }))
+        Ok(Some(Receipt {
+            product: Product::Downloaded { target: job.target, written: of_one_job(written)? },
+            rest: None,
+        }))
+    }
+
+    /// Deletes the files of an attempt whose receipt does not count, which else would double the chunk's rows.
+    pub(super) fn take_back(&self, product: &Product) -> Result<()> {
+        let Product::Downloaded { target, written: Ok(receipt) } = product else { return Ok(()) };
+        open_target(target)?.delete(&receipt.files)
     }
 
     pub(super) fn finish_downloads(
@@ -123,17 +143,18 @@ impl Pipeline {
         products: Vec<Product>,
     ) -> Result<Report> {
         let mut receipts = products.into_iter().filter_map(|product| match product {
-            Product::Downloaded(receipt) => Some(receipt),
+            Product::Downloaded { written, .. } => Some(written),
             Product::Staged { .. } => None,
         });
         let of_job = |&(number, count): &(usize, usize)| (number, receipts.by_ref().take(count).collect::<Vec<_>>());
         let finish = |(number, receipts): (usize, Vec<_>)| {
             let gone = || Error::new(ErrorKind::Changed, "the run has been closed");
             let job: PlannedJob = note::read(run, &PlannedJob::path(number))?.ok_or_else(gone)?;
-            let finished = job.target().and_then(|target| match receipts.into_iter().collect::<Result<Vec<_>>>() {
-                Ok(receipts) => job.download.finish(&target, &receipts),
-                Err(error) => job.download.abandon(&target).and(Err(error)),
-            });
+            let finished =
+                open_target(&job.target).and_then(|target| match receipts.into_iter().collect::<Result<Vec<_>>>() {
+                    Ok(receipts) => job.download.finish(&target, &receipts),
+                    Err(error) => job.download.abandon(&target).and(Err(error)),
+                });
             Ok((job.name, of_one_job(finished)?))
         };
         let jobs: Vec<_> = downloads.jobs.iter().map(of_job).collect();

@@ -32,9 +32,17 @@ impl Pipeline {
     pub(crate) fn plan(&self, source: &SourceConfig, task: &Task, asked_at: Option<DateTime<Utc>>) -> Result<Report> {
         let (folder, now) = (self.folder(source, &task.entity), self.ambient.now());
         let settings = self.settings_fingerprint(source, &task.entity);
-        let mut open = folder.keep_if(|run, active_at| run.settings == settings && now - active_at < ABANDONED)?;
+        let server =
+            self.session(source).inspect_err(|it| self.note_failure(source, task, settings, None, it))?.server();
+        let is_good =
+            |run: &Run, active_at| run.settings == settings && run.server == server && now - active_at < ABANDONED;
+        let mut open = folder.keep_if(is_good)?;
+        let resumed = open.iter().filter(|_| asked_at.is_some()).map(|run| run.planned_at.format("%F %R UTC"));
+        let warnings = resumed
+            .map(|time| format!("it resumes the run of {time}, and the chunks read so far stay as they were"))
+            .collect();
         if open.is_none() && asked_at > self.standing(source, &task.entity)?.ran_at {
-            let started = self.start(source, task, &folder, settings);
+            let started = self.start(source, task, &folder, settings, server);
             open = started.inspect_err(|error| self.note_failure(source, task, settings, None, error))?;
         }
         let missing = open.as_ref().map(|run| folder.missing(run)).transpose()?.unwrap_or_default();
@@ -43,17 +51,24 @@ impl Pipeline {
             Some(run) => missing.into_iter().map(|piece| extract(&run, piece)).collect(),
             None => vec![task.then(Step::CONSOLIDATE)],
         };
-        Ok(Report { further, ..Report::default() })
+        Ok(Report { further, warnings, ..Report::default() })
     }
 
     /// Gives the run that is open afterwards, which is a rival's if that was quicker.
-    fn start(&self, source: &SourceConfig, task: &Task, folder: &Folder, settings: Fingerprint) -> Result<Option<Run>> {
+    fn start(
+        &self,
+        source: &SourceConfig,
+        task: &Task,
+        folder: &Folder,
+        settings: Fingerprint,
+        server: String,
+    ) -> Result<Option<Run>> {
         let (id, planned_at) = (self.ambient.new_id(), self.ambient.now());
         let work = match source.kind {
             SourceKind::HanaDownload => Work::Downloads(self.plan_downloads(source, &folder.of_run(id), planned_at)?),
             _ => Work::Snapshot(Box::new(self.plan_snapshot(source, task)?)),
         };
-        folder.claim(Run { id, planned_at, settings, allow_shrink: task.overrides.allow_shrink, work })
+        folder.claim(Run { id, planned_at, settings, server, allow_shrink: task.overrides.allow_shrink, work })
     }
 
     pub(crate) fn extract(
@@ -66,23 +81,26 @@ impl Pipeline {
         let folder = self.folder(source, &task.entity);
         let then = |step| Ok(Report { further: vec![task.then(step)], ..Report::default() });
         let Some(run) = folder.open()?.filter(|run| run.id == id) else { return then(Step::CONSOLIDATE) };
-        let receipt = match folder.receipt(&run, piece)? {
-            Some(receipt) => receipt,
-            None => {
-                let session =
-                    self.session(source).inspect_err(|it| self.note_failure(source, task, run.settings, None, it))?;
-                let read = self.read_piece(source, &session, &folder, (&run, piece), progress);
-                let Some(receipt) = read.map_err(|error| self.fail(source, task, &run, error))? else {
-                    return then(Step::CONSOLIDATE);
-                };
-                folder.sign(&run, piece, receipt)?
+        let mut receipt = folder.receipt(&run, piece)?;
+        if receipt.is_none() {
+            let session =
+                self.session(source).inspect_err(|it| self.note_failure(source, task, run.settings, None, it))?;
+            let read = self.read_piece(source, &session, &folder, (&run, piece), progress);
+            receipt = read.map_err(|error| self.fail(source, task, &run, error))?;
+            if let Some(own) = &receipt
+                && !folder.sign(&run, piece, own)?
+            {
+                self.take_back(&own.product)?;
+                receipt = folder.receipt(&run, piece)?;
             }
-        };
+        }
+        let Some(receipt) = receipt else { return then(Step::CONSOLIDATE) };
         if receipt.rest.is_some() {
             return then(Step::Extract { run: id, piece: piece.next() });
         }
         if folder.receipts(&run)?.is_none() {
-            return Ok(Report::default());
+            let is_open = folder.open()?.is_some_and(|open| open.id == id);
+            return if is_open { Ok(Report::default()) } else { then(Step::CONSOLIDATE) };
         }
         self.announce(&folder.of_run(id), task)?;
         then(Step::CONSOLIDATE)
@@ -97,6 +115,12 @@ impl Pipeline {
         (run, piece): (&Run, Piece),
         progress: Progress,
     ) -> Result<Option<Receipt>> {
+        if session.server() != run.server {
+            return Err(Error::new(
+                ErrorKind::Changed,
+                "the source names another server than when the run was planned",
+            ));
+        }
         match &run.work {
             Work::Snapshot(snapshot) => {
                 let chunk = match piece.previous() {
@@ -173,8 +197,11 @@ impl Pipeline {
         for &(entity, standing) in standings {
             let settings = self.settings_fingerprint(source, entity);
             let step = match run::progress(&listed, entity) {
+                Some(_) if is_quiet && (!standing.is_failing || standing.is_due_for_a_retry(now)) => {
+                    Some(Step::Plan { asked_at: None })
+                }
                 Some(run::Progress::Announced) => Some(Step::CONSOLIDATE),
-                Some(run::Progress::Open) => is_quiet.then_some(Step::Plan { asked_at: None }),
+                Some(run::Progress::Open) => None,
                 None if standing.is_failing && standing.has_dealt_with(settings, now) => continue,
                 None if standing.has_seen(settings) && !source.entity(entity).is_due(standing.ran_at, now) => continue,
                 None => Some(Step::Plan { asked_at: Some(now) }),

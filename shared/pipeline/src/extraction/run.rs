@@ -31,6 +31,8 @@ pub(super) struct Run {
     pub id: Uuid,
     pub planned_at: DateTime<Utc>,
     pub settings: Fingerprint,
+    /// The database that it was planned on. All its chunks must come from there.
+    pub server: String,
     pub allow_shrink: bool,
     pub work: Work,
 }
@@ -65,7 +67,10 @@ pub(super) enum Product {
         tallies: Tallies,
     },
     /// One job's failure does not end the others.
-    Downloaded(Result<erplake_downloader::Receipt>),
+    Downloaded {
+        target: String,
+        written: Result<erplake_downloader::Receipt>,
+    },
 }
 
 impl Piece {
@@ -170,12 +175,15 @@ impl Folder {
         receipt.or_else(|error| self.close(run).and(Err(error)))
     }
 
-    /// Gives the receipt that counts, which is another attempt's if that was quicker.
-    pub(super) fn sign(&self, run: &Run, piece: Piece, receipt: Receipt) -> Result<Receipt> {
-        match note::create(&self.of_run(run.id), &piece.path(), &receipt)? {
-            Creation::Created => Ok(receipt),
-            Creation::Exists => Ok(self.receipt(run, piece)?.unwrap_or(receipt)),
+    /// Whether the receipt counts. It does not if another attempt was quicker, or the run is closed.
+    pub(super) fn sign(&self, run: &Run, piece: Piece, receipt: &Receipt) -> Result<bool> {
+        if self.open()?.is_none_or(|open| open.id != run.id) {
+            return Ok(false);
         }
+        let store = self.of_run(run.id);
+        // After a lost reply, the receipt that is in the way is this one.
+        Ok(note::create(&store, &piece.path(), receipt)? == Creation::Created
+            || note::holds(&store, &piece.path(), receipt)?)
     }
 
     /// All receipts in order, if they cover the plan. Until every chunk has one, this takes only a listing.

@@ -82,7 +82,8 @@ fn the_check_leaves_a_busy_run_alone_and_repairs_one_that_stands_still() {
     hana.wait(TimeDelta::minutes(15));
     assert_eq!(hana.handle(&hana.check().found.tasks[0]).unwrap().further, chunks[..1]);
 
-    // The manifest's event is lost too.
+    // The manifest's event is lost too. Its file has the real time, so the clock goes back to that.
+    hana.wait(TimeDelta::minutes(-30));
     hana.handle(&chunks[0]).unwrap();
     let tasks = hana.check().found.tasks;
     assert_eq!(tasks[0].step, Step::CONSOLIDATE);
@@ -192,4 +193,38 @@ fn a_sync_whose_run_has_failed_in_another_process_fails_too() {
     hana.server.deny("S", "T");
     hana.handle(&chunks[0]).unwrap_err();
     assert!(hana.drain(chunks[1..2].to_vec()).unwrap_err().to_string().contains("the last run has failed"));
+}
+
+#[test]
+fn a_run_is_not_continued_on_another_server() {
+    let (mut hana, other) = (Hana::new(""), Hana::new(""));
+    let chunks = hana.plan();
+    hana.handle(&chunks[0]).unwrap();
+    hana.rig.variables = other.variables.clone();
+    hana.sync().unwrap();
+    assert_eq!(other.reads(), 4);
+}
+
+#[test]
+fn a_run_that_keeps_failing_is_resumed_hourly_and_not_at_every_check() {
+    let hana = Hana::new("");
+    let chunks = hana.plan();
+    hana.server.inject(Fault::Error { matching: "ORDER BY".to_owned(), code: 613, times: 3 });
+    assert_eq!(hana.handle(&chunks[0]).unwrap_err().kind(), ErrorKind::Transient);
+    hana.wait(TimeDelta::minutes(45));
+    assert!(hana.pending().is_empty());
+    hana.wait(TimeDelta::minutes(20));
+    hana.drain(hana.check().found.tasks).unwrap();
+    hana.assert_current();
+}
+
+#[test]
+fn the_check_replaces_a_complete_run_whose_plan_cannot_be_read() {
+    let hana = Hana::new("");
+    hana.plan().iter().for_each(|chunk| drop(hana.handle(chunk)));
+    let plan = hana.files("lake/staging").into_iter().find(|path| path.ends_with("plan.json")).unwrap();
+    fs::write(hana.path("lake/staging").join(plan), "{").unwrap();
+    hana.wait(TimeDelta::minutes(30));
+    (0..2).for_each(|_| drop(hana.drain(hana.check().found.tasks)));
+    hana.assert_current();
 }
