@@ -5,6 +5,9 @@ Description: erplake keeps ERP tables current as Delta tables. Its settings are 
 # storage events -> EventQueue -> export-finished -+
 # HTTPS call -------------------> export-finished -+-> ConsolidateQueue -> consolidate -> tables, Glue
 # schedule ---------------------> check-for-delta -+
+#                                  +-> ExtractQueue -> extract-worker -> data files, and a manifest: a storage event
+#
+# The SAM CLI writes out the YAML aliases, which CloudFormation itself would refuse.
 
 Parameters:
   BucketName:
@@ -24,12 +27,24 @@ Parameters:
     AllowedPattern: '[\w.=-]+(/[\w.=-]+)*'
     ConstraintDescription: must be a path without a slash at either end
     Description: The folder in the bucket under which the sources lie. It must not contain the lake or lie in it.
+  DownloadPrefix:
+    Type: String
+    Default: downloads
+    AllowedPattern: '[\w.=-]+(/[\w.=-]+)*'
+    ConstraintDescription: must be a path without a slash at either end
+    Description: The folder in the bucket for scheduled HANA downloads. It must lie apart from the other two.
   SourceBucketArns:
     Type: CommaDelimitedList
     Default: ""
     AllowedPattern: (arn:[a-z-]+:s3:::[a-z0-9.-]+)?
     ConstraintDescription: must be ARNs such as arn:aws:s3:::my-exports
     Description: Further buckets with sources, as arn:aws:s3:::NAME.
+  DownloadBucketArns:
+    Type: CommaDelimitedList
+    Default: ""
+    AllowedPattern: (arn:[a-z-]+:s3:::[a-z0-9.-]+)?
+    ConstraintDescription: must be ARNs such as arn:aws:s3:::my-downloads
+    Description: Further buckets for scheduled HANA downloads, as arn:aws:s3:::NAME.
   SourceSecretArns:
     Type: CommaDelimitedList
     Default: ""
@@ -88,6 +103,12 @@ Parameters:
     MinValue: 2
     MaxValue: 1000
     Description: How many queued entities are consolidated at once.
+  MaxExtractWorkers:
+    Type: Number
+    Default: 4
+    MinValue: 2
+    MaxValue: 1000
+    Description: How many chunks are read from HANA at once. Each logs in, and HANA locks a user after six failed logins.
 
   VpcId:
     Type: String
@@ -127,10 +148,14 @@ Parameters:
     Description: How long the functions' logs are kept.
 
 Rules:
-  LakeIsNoSource:
+  PrefixesDiffer:
     Assertions:
-      - Assert: !Not [!Equals [!Ref LakePrefix, !Ref SourcePrefix]]
-        AssertDescription: LakePrefix and SourcePrefix must differ.
+      - Assert: !Not
+          - !Or
+            - !Equals [!Ref LakePrefix, !Ref SourcePrefix]
+            - !Equals [!Ref LakePrefix, !Ref DownloadPrefix]
+            - !Equals [!Ref SourcePrefix, !Ref DownloadPrefix]
+        AssertDescription: LakePrefix, SourcePrefix and DownloadPrefix must differ.
   VpcHasSubnets:
     RuleCondition: !Not [!Equals [!Ref VpcId, ""]]
     Assertions:
@@ -140,6 +165,7 @@ Rules:
 Conditions:
   NewBucket: !Equals [!Ref BucketName, ""]
   HasSourceBuckets: !Not [!Equals [!Select [0, !Ref SourceBucketArns], ""]]
+  HasDownloadBuckets: !Not [!Equals [!Select [0, !Ref DownloadBucketArns], ""]]
   HasSourceSecrets: !Not [!Equals [!Select [0, !Ref SourceSecretArns], ""]]
   HasKmsKeys: !Not [!Equals [!Select [0, !Ref KmsKeyArns], ""]]
   DeletesDeltas: !Equals [!Ref AllowDeleteDeltas, "true"]
@@ -168,6 +194,7 @@ Globals:
       Variables:
         ERPLAKE_CONFIG: !Sub ["s3://${Name}/erplake.toml", {Name: !If [NewBucket, !Ref Bucket, !Ref BucketName]}]
         ERPLAKE_CONSOLIDATE_QUEUE: !Ref ConsolidateQueue
+        ERPLAKE_EXTRACT_QUEUE: !Ref ExtractQueue
         ERPLAKE_STACK: !Ref AWS::StackName
         ERPLAKE_METRICS: !Ref Metrics
 
@@ -272,9 +299,7 @@ Resources:
 
   EventDeadLetters:
     Type: AWS::SQS::Queue
-    Properties:
-      SqsManagedSseEnabled: true
-      MessageRetentionPeriod: 1209600
+    Properties: {SqsManagedSseEnabled: true, MessageRetentionPeriod: 1209600}
 
   EventQueuePolicy:
     Type: AWS::SQS::QueuePolicy
@@ -313,25 +338,32 @@ Resources:
 
   ConsolidateDeadLetters:
     Type: AWS::SQS::Queue
+    Properties: {FifoQueue: true, SqsManagedSseEnabled: true, MessageRetentionPeriod: 1209600}
+
+  ExtractQueue:
+    Type: AWS::SQS::Queue
     Properties:
-      FifoQueue: true
       SqsManagedSseEnabled: true
-      MessageRetentionPeriod: 1209600
+      # Over the timeout, and under the 20 minutes after which the check takes a run for stuck.
+      VisibilityTimeout: 960
+      RedrivePolicy: {deadLetterTargetArn: !GetAtt ExtractDeadLetters.Arn, maxReceiveCount: 5}
+
+  ExtractDeadLetters:
+    Type: AWS::SQS::Queue
+    Properties: {SqsManagedSseEnabled: true, MessageRetentionPeriod: 1209600}
 
   # ---- Functions
 
   CheckForDelta:
     Type: AWS::Serverless::Function
-    Metadata:
-      BuildMethod: rust-cargolambda
-      BuildProperties: {Binary: check-for-delta}
+    Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: check-for-delta}}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-check-for-delta
-      Description: Queues the entities that have pending input
+      Description: Queues the entities that have pending input, and plans the extractions that are due
       CodeUri: ../functions/check-for-delta
       Role: !GetAtt CheckForDeltaRole.Arn
       MemorySize: 512
-      Timeout: 300
+      Timeout: 900
       LoggingConfig: {LogGroup: !Ref CheckForDeltaLogs}
       # The next check is the retry.
       EventInvokeConfig: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 900}
@@ -345,9 +377,7 @@ Resources:
 
   ExportFinished:
     Type: AWS::Serverless::Function
-    Metadata:
-      BuildMethod: rust-cargolambda
-      BuildProperties: {Binary: export-finished}
+    Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: export-finished}}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-export-finished
       Description: Queues the entities that storage events, export manifests and HTTPS calls name
@@ -372,9 +402,7 @@ Resources:
 
   Consolidate:
     Type: AWS::Serverless::Function
-    Metadata:
-      BuildMethod: rust-cargolambda
-      BuildProperties: {Binary: consolidate}
+    Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: consolidate}}
     Properties:
       FunctionName: !Sub ${AWS::StackName}-consolidate
       Description: Merges one entity's pending input into its table
@@ -395,23 +423,45 @@ Resources:
             ScalingConfig: {MaximumConcurrency: !Ref MaxWorkers}
             FunctionResponseTypes: [ReportBatchItemFailures]
 
+  ExtractWorker:
+    Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: rust-cargolambda, BuildProperties: {Binary: extract-worker}}
+    Properties:
+      FunctionName: !Sub ${AWS::StackName}-extract-worker
+      Description: Reads one chunk from SAP HANA
+      CodeUri: ../functions/extract-worker
+      Role: !GetAtt ExtractWorkerRole.Arn
+      # One whole CPU, for one connection.
+      MemorySize: 1769
+      Timeout: 900
+      EphemeralStorage: {Size: 10240}
+      LoggingConfig: {LogGroup: !Ref ExtractWorkerLogs}
+      # Near its deadline it queues the rest of its chunk.
+      RecursiveLoop: Allow
+      Events:
+        Messages:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt ExtractQueue.Arn
+            BatchSize: 1
+            ScalingConfig: {MaximumConcurrency: !Ref MaxExtractWorkers}
+            FunctionResponseTypes: [ReportBatchItemFailures]
+
   CheckForDeltaLogs:
     Type: AWS::Logs::LogGroup
-    Properties:
-      LogGroupName: !Sub /aws/lambda/${AWS::StackName}-check-for-delta
-      RetentionInDays: !Ref LogRetentionDays
+    Properties: {LogGroupName: !Sub "/aws/lambda/${AWS::StackName}-check-for-delta", RetentionInDays: !Ref LogRetentionDays}
 
   ExportFinishedLogs:
     Type: AWS::Logs::LogGroup
-    Properties:
-      LogGroupName: !Sub /aws/lambda/${AWS::StackName}-export-finished
-      RetentionInDays: !Ref LogRetentionDays
+    Properties: {LogGroupName: !Sub "/aws/lambda/${AWS::StackName}-export-finished", RetentionInDays: !Ref LogRetentionDays}
 
   ConsolidateLogs:
     Type: AWS::Logs::LogGroup
-    Properties:
-      LogGroupName: !Sub /aws/lambda/${AWS::StackName}-consolidate
-      RetentionInDays: !Ref LogRetentionDays
+    Properties: {LogGroupName: !Sub "/aws/lambda/${AWS::StackName}-consolidate", RetentionInDays: !Ref LogRetentionDays}
+
+  ExtractWorkerLogs:
+    Type: AWS::Logs::LogGroup
+    Properties: {LogGroupName: !Sub "/aws/lambda/${AWS::StackName}-extract-worker", RetentionInDays: !Ref LogRetentionDays}
 
   # ---- The HTTPS endpoint. Power Automate cannot sign for IAM, so the function checks the caller's secret itself.
 
@@ -455,26 +505,19 @@ Resources:
             Action: s3:ListBucket
             Resource: !Sub
               - arn:${AWS::Partition}:s3:::${Name}
-              - Name: !If [NewBucket, !Ref Bucket, !Ref BucketName]
+              - &bucket {Name: !If [NewBucket, !Ref Bucket, !Ref BucketName]}
           - Effect: Allow
             Action: s3:GetObject
             Resource:
-              - !Sub
-                - arn:${AWS::Partition}:s3:::${Name}/erplake.toml
-                - Name: !If [NewBucket, !Ref Bucket, !Ref BucketName]
-              - !Sub
-                - arn:${AWS::Partition}:s3:::${Name}/${SourcePrefix}/*
-                - Name: !If [NewBucket, !Ref Bucket, !Ref BucketName]
-          - !If
-            - HasSourceBuckets
-            - {Effect: Allow, Action: s3:ListBucket, Resource: !Ref SourceBucketArns}
-            - !Ref AWS::NoValue
+              - !Sub ["arn:${AWS::Partition}:s3:::${Name}/erplake.toml", *bucket]
+              - &exports !Sub ["arn:${AWS::Partition}:s3:::${Name}/${SourcePrefix}/*", *bucket]
+          - !If [HasSourceBuckets, {Effect: Allow, Action: s3:ListBucket, Resource: !Ref SourceBucketArns}, !Ref AWS::NoValue]
           - !If
             - HasSourceBuckets
             - Effect: Allow
               Action: s3:GetObject
               # Appends /* to each ARN.
-              Resource: !Split [",", !Sub ["${Arns}/*", {Arns: !Join ["/*,", !Ref SourceBucketArns]}]]
+              Resource: &furtherExports !Split [",", !Sub ["${Arns}/*", {Arns: !Join ["/*,", !Ref SourceBucketArns]}]]
             - !Ref AWS::NoValue
           - !If
             - HasSourceSecrets
@@ -489,9 +532,7 @@ Resources:
                 StringLike: {kms:ViaService: [s3.*.amazonaws.com, secretsmanager.*.amazonaws.com]}
             - !Ref AWS::NoValue
           # On AWS this is sqs:SendMessage alone, which covers batches. Emulators want a right for those by name.
-          - Effect: Allow
-            Action: sqs:SendMessage*
-            Resource: !GetAtt ConsolidateQueue.Arn
+          - {Effect: Allow, Action: sqs:SendMessage*, Resource: !GetAtt ConsolidateQueue.Arn}
           # Lambda needs these on all resources to join a VPC. The second statement keeps them from the function's code.
           - !If
             - InVpc
@@ -514,117 +555,133 @@ Resources:
                 ArnLike: {lambda:SourceFunctionArn: !Sub "arn:${AWS::Partition}:lambda:*:*:function:*"}
             - !Ref AWS::NoValue
 
+  LakePolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Reads tables and runs, and keeps the status of entities
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: s3:GetObject
+            Resource: &tables !Sub ["arn:${AWS::Partition}:s3:::${Name}/${LakePrefix}/data/*", *bucket]
+          - Effect: Allow
+            Action: [s3:GetObject, s3:PutObject]
+            Resource: !Sub ["arn:${AWS::Partition}:s3:::${Name}/${LakePrefix}/_erplake/status/*", *bucket]
+          - Effect: Allow
+            Action: [s3:GetObject, s3:DeleteObject]
+            Resource: &runs !Sub ["arn:${AWS::Partition}:s3:::${Name}/${LakePrefix}/staging/*", *bucket]
+          - {Effect: Allow, Action: sqs:SendMessage*, Resource: !GetAtt ExtractQueue.Arn}
+          - !If
+            - HasKmsKeys
+            - Effect: Allow
+              Action: kms:GenerateDataKey
+              Resource: !Ref KmsKeyArns
+              Condition:
+                StringLike: {kms:ViaService: s3.*.amazonaws.com}
+            - !Ref AWS::NoValue
+
+  HanaPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Writes plans and receipts, and pauses a source whose login was refused
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Action: s3:PutObject, Resource: *runs}
+          - Effect: Allow
+            Action: [s3:GetObject, s3:PutObject, s3:DeleteObject]
+            Resource: !Sub ["arn:${AWS::Partition}:s3:::${Name}/${LakePrefix}/_erplake/paused/*", *bucket]
+
   CheckForDeltaRole:
     Type: AWS::IAM::Role
     Properties:
-      AssumeRolePolicyDocument:
+      AssumeRolePolicyDocument: &lambda
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}]
-      ManagedPolicyArns: [!Ref CommonPolicy]
+      ManagedPolicyArns: [!Ref CommonPolicy, !Ref LakePolicy, !Ref HanaPolicy]
       Policies:
         - PolicyName: check-for-delta
           PolicyDocument:
             Version: "2012-10-17"
             Statement:
-              - Effect: Allow
-                Action: [logs:CreateLogStream, logs:PutLogEvents]
-                Resource: !GetAtt CheckForDeltaLogs.Arn
-              - Effect: Allow
-                Action: s3:GetObject
-                Resource: !Sub
-                  - arn:${AWS::Partition}:s3:::${Name}/${LakePrefix}/_erplake/status/*
-                  - Name: !If [NewBucket, !Ref Bucket, !Ref BucketName]
+              - {Effect: Allow, Action: &log [logs:CreateLogStream, logs:PutLogEvents], Resource: !GetAtt CheckForDeltaLogs.Arn}
               - Effect: Allow
                 Action: [s3:GetObject, s3:PutObject]
-                Resource: !Sub
-                  - arn:${AWS::Partition}:s3:::${Name}/${LakePrefix}/_erplake/checks/*
-                  - Name: !If [NewBucket, !Ref Bucket, !Ref BucketName]
-              - !If
-                - HasKmsKeys
-                - Effect: Allow
-                  Action: kms:GenerateDataKey
-                  Resource: !Ref KmsKeyArns
-                  Condition:
-                    StringLike: {kms:ViaService: s3.*.amazonaws.com}
-                - !Ref AWS::NoValue
+                Resource: !Sub ["arn:${AWS::Partition}:s3:::${Name}/${LakePrefix}/_erplake/checks/*", *bucket]
 
   ExportFinishedRole:
     Type: AWS::IAM::Role
     Properties:
-      AssumeRolePolicyDocument:
-        Version: "2012-10-17"
-        Statement: [{Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}]
+      AssumeRolePolicyDocument: *lambda
       ManagedPolicyArns: [!Ref CommonPolicy]
       Policies:
         - PolicyName: export-finished
           PolicyDocument:
             Version: "2012-10-17"
             Statement:
-              - Effect: Allow
-                Action: [logs:CreateLogStream, logs:PutLogEvents]
-                Resource: !GetAtt ExportFinishedLogs.Arn
+              - {Effect: Allow, Action: *log, Resource: !GetAtt ExportFinishedLogs.Arn}
               - Effect: Allow
                 Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
                 Resource: !GetAtt EventQueue.Arn
               - Effect: Allow
                 Action: s3:GetObject
-                Resource: !Sub
-                  - arn:${AWS::Partition}:s3:::${Name}/${LakePrefix}/staging/*/manifest.json
-                  - Name: !If [NewBucket, !Ref Bucket, !Ref BucketName]
+                Resource: !Sub ["arn:${AWS::Partition}:s3:::${Name}/${LakePrefix}/staging/*/manifest.json", *bucket]
               - !If
                 - HasWebhook
                 - {Effect: Allow, Action: secretsmanager:GetSecretValue, Resource: !Ref WebhookSecretArn}
                 - !Ref AWS::NoValue
 
+  ExtractWorkerRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument: *lambda
+      ManagedPolicyArns: [!Ref CommonPolicy, !Ref LakePolicy, !Ref HanaPolicy]
+      Policies:
+        - PolicyName: extract-worker
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - {Effect: Allow, Action: *log, Resource: !GetAtt ExtractWorkerLogs.Arn}
+              - Effect: Allow
+                Action: &work [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes, sqs:ChangeMessageVisibility]
+                Resource: !GetAtt ExtractQueue.Arn
+              - Effect: Allow
+                Action: &add [s3:PutObject, s3:AbortMultipartUpload]
+                Resource:
+                  - *tables
+                  - &downloads !Sub ["arn:${AWS::Partition}:s3:::${Name}/${DownloadPrefix}/*", *bucket]
+              - !If
+                - HasDownloadBuckets
+                - Effect: Allow
+                  Action: *add
+                  Resource: &furtherDownloads !Split [",", !Sub ["${Arns}/*", {Arns: !Join ["/*,", !Ref DownloadBucketArns]}]]
+                - !Ref AWS::NoValue
+
   ConsolidateRole:
     Type: AWS::IAM::Role
     Properties:
-      AssumeRolePolicyDocument:
-        Version: "2012-10-17"
-        Statement: [{Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}]
-      ManagedPolicyArns: [!Ref CommonPolicy]
+      AssumeRolePolicyDocument: *lambda
+      ManagedPolicyArns: [!Ref CommonPolicy, !Ref LakePolicy]
       Policies:
         - PolicyName: consolidate
           PolicyDocument:
             Version: "2012-10-17"
             Statement:
+              - {Effect: Allow, Action: *log, Resource: !GetAtt ConsolidateLogs.Arn}
+              - {Effect: Allow, Action: *work, Resource: !GetAtt ConsolidateQueue.Arn}
               - Effect: Allow
-                Action: [logs:CreateLogStream, logs:PutLogEvents]
-                Resource: !GetAtt ConsolidateLogs.Arn
-              - Effect: Allow
-                Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes, sqs:ChangeMessageVisibility]
-                Resource: !GetAtt ConsolidateQueue.Arn
-              - Effect: Allow
-                Action: [s3:GetObject, s3:PutObject, s3:DeleteObject, s3:AbortMultipartUpload]
-                Resource: !Sub
-                  - arn:${AWS::Partition}:s3:::${Name}/${LakePrefix}/data/*
-                  - Name: !If [NewBucket, !Ref Bucket, !Ref BucketName]
-              - Effect: Allow
-                Action: [s3:GetObject, s3:PutObject]
-                Resource: !Sub
-                  - arn:${AWS::Partition}:s3:::${Name}/${LakePrefix}/_erplake/status/*
-                  - Name: !If [NewBucket, !Ref Bucket, !Ref BucketName]
+                Action: &manage [s3:GetObject, s3:PutObject, s3:DeleteObject, s3:AbortMultipartUpload]
+                Resource: [*tables, *downloads]
+              - !If [HasDownloadBuckets, {Effect: Allow, Action: *manage, Resource: *furtherDownloads}, !Ref AWS::NoValue]
               - !If
-                - DeletesDeltas
-                - Effect: Allow
-                  Action: s3:DeleteObject
-                  Resource: !Sub
-                    - arn:${AWS::Partition}:s3:::${Name}/${SourcePrefix}/*
-                    - Name: !If [NewBucket, !Ref Bucket, !Ref BucketName]
+                - HasDownloadBuckets
+                - {Effect: Allow, Action: s3:ListBucket, Resource: !Ref DownloadBucketArns}
                 - !Ref AWS::NoValue
+              - !If [DeletesDeltas, {Effect: Allow, Action: s3:DeleteObject, Resource: *exports}, !Ref AWS::NoValue]
               - !If
                 - DeletesInSourceBuckets
-                - Effect: Allow
-                  Action: s3:DeleteObject
-                  Resource: !Split [",", !Sub ["${Arns}/*", {Arns: !Join ["/*,", !Ref SourceBucketArns]}]]
-                - !Ref AWS::NoValue
-              - !If
-                - HasKmsKeys
-                - Effect: Allow
-                  Action: kms:GenerateDataKey
-                  Resource: !Ref KmsKeyArns
-                  Condition:
-                    StringLike: {kms:ViaService: s3.*.amazonaws.com}
+                - {Effect: Allow, Action: s3:DeleteObject, Resource: *furtherExports}
                 - !Ref AWS::NoValue
               - !If
                 - HasGlue
@@ -729,6 +786,21 @@ Resources:
       TreatMissingData: notBreaching
       AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
 
+  ExtractDeadLettersAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A plan or a chunk failed five times. The logs say why; the check resumes the run.
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{Name: QueueName, Value: !GetAtt ExtractDeadLetters.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      EvaluationPeriods: 1
+      TreatMissingData: notBreaching
+      AlarmActions: !If [HasAlarmTopic, [!Ref AlarmTopicArn], !Ref AWS::NoValue]
+
   # A check that cannot start reports no staleness, and leaves no dead letter.
   CheckErrorsAlarm:
     Type: AWS::CloudWatch::Alarm
@@ -799,15 +871,18 @@ Resources:
             "stat": "Maximum", "metrics": [
             ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${EventQueue.QueueName}", {"label": "events"}],
             ["...", "${ConsolidateQueue.QueueName}", {"label": "tasks"}],
+            ["...", "${ExtractQueue.QueueName}", {"label": "chunks"}],
             ["...", "${EventDeadLetters.QueueName}", {"label": "dead events"}],
-            ["...", "${ConsolidateDeadLetters.QueueName}", {"label": "dead tasks"}]]}},
+            ["...", "${ConsolidateDeadLetters.QueueName}", {"label": "dead tasks"}],
+            ["...", "${ExtractDeadLetters.QueueName}", {"label": "dead chunks"}]]}},
           {"type": "metric", "width": 8, "properties": {"title": "Crashes, timeouts and failed calls", "region": "${AWS::Region}",
             "stat": "Sum", "metrics": [
             ["AWS/Lambda", "Errors", "FunctionName", "${CheckForDelta}"],
             ["...", "${ExportFinished}"],
+            ["...", "${ExtractWorker}"],
             ["...", "${Consolidate}"]]}},
           {"type": "log", "width": 24, "properties": {"title": "Errors and warnings", "region": "${AWS::Region}", "view": "table",
-            "query": "SOURCE '${CheckForDeltaLogs}' | SOURCE '${ExportFinishedLogs}' | SOURCE '${ConsolidateLogs}' | filter level in ['ERROR', 'WARN'] | fields @timestamp, @message | sort @timestamp desc | limit 50"}}
+            "query": "SOURCE '${CheckForDeltaLogs}' | SOURCE '${ExportFinishedLogs}' | SOURCE '${ExtractWorkerLogs}' | SOURCE '${ConsolidateLogs}' | filter level in ['ERROR', 'WARN'] | fields @timestamp, @message | sort @timestamp desc | limit 50"}}
         ]}
 
 Outputs:
@@ -816,7 +891,7 @@ Outputs:
     Value: !If [NewBucket, !Ref Bucket, !Ref BucketName]
   ConfigUrl:
     Description: Upload erplake.toml here. The functions read it at every call.
-    Value: !Sub ["s3://${Name}/erplake.toml", {Name: !If [NewBucket, !Ref Bucket, !Ref BucketName]}]
+    Value: !Sub ["s3://${Name}/erplake.toml", *bucket]
   CheckForDeltaFunction:
     Description: Invoke it to look for pending input now
     Value: !Ref CheckForDelta
@@ -832,13 +907,16 @@ Outputs:
   ConsolidateDeadLettersUrl:
     Description: Tasks that could not be done
     Value: !Ref ConsolidateDeadLetters
+  ExtractDeadLettersUrl:
+    Description: Plans and chunks that could not be done
+    Value: !Ref ExtractDeadLetters
   WebhookUrl:
     Condition: HasWebhook
     Description: Takes bc2adls's ExportEntityEnded event, with the secret as a bearer token
     Value: !GetAtt Webhook.FunctionUrl
   FunctionSecurityGroupId:
     Condition: InVpc
-    Description: Admit this group where the functions must connect
+    Description: Admit this group where the functions must connect, such as HANA's SQL port
     Value: !Ref FunctionSecurityGroup
   DashboardName:
     Description: The CloudWatch dashboard

@@ -18,7 +18,7 @@ import emulator
 from stack import Stack
 from template import FUNCTIONS
 
-MEGABYTES = {"check-for-delta": 512, "export-finished": 256, "consolidate": 3008}
+MEGABYTES = {"check-for-delta": 512, "export-finished": 256, "extract-worker": 1769, "consolidate": 3008}
 STARTS, CHANGES, TABLES, RUNS_A_MONTH = 21, 20, 100, 4 * 24 * 30
 REQUEST_SECONDS, BYTES_A_SECOND = 0.02, 78e6
 # Dollars, by the list prices of us-east-1, without free tiers. A task takes three requests to SQS.
@@ -125,7 +125,7 @@ def measure(bench: Bench, rows: int) -> None:
     show(f"1% of {rows:,} rows", changes)
 
     print(
-        f"a month of {TABLES} tables, in dollars: metrics {6 * METRIC:.2f}, alarms and dashboard {5 * ALARM + DASHBOARD:.2f}"
+        f"a month of {TABLES} tables, in dollars: metrics {6 * METRIC:.2f}, alarms and dashboard {6 * ALARM + DASHBOARD:.2f}"
     )
     print("  checks", monthly("check-for-delta", checks[TABLES], RUNS_A_MONTH))
     print("  daily look at each idle table", monthly("consolidate", revisits, TABLES * 30))

@@ -5,16 +5,19 @@ import os
 from pathlib import Path
 
 import emulator
+import hana_server
 import pytest
 from template import FUNCTIONS, ROOT
 
-pytest.register_assert_rewrite("source")
+pytest.register_assert_rewrite("ledger", "source")
 
+from ledger import Ledger
 from source import Source
-from stack import Stack
+from stack import NEVER, QUEUES, Stack
 
 BINARIES = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "debug"
 NUMBERS = itertools.count(1)
+HANA_SECRETS = "arn:aws:secretsmanager:us-east-1:000000000000:secret:hana/*"
 
 
 @pytest.fixture(scope="session")
@@ -43,32 +46,66 @@ def eventful(aws):
 def quiet(aws, webhook_secret):
     """Does nothing until it is called."""
     secret = aws.client("secretsmanager").create_secret(Name="webhook", SecretString=webhook_secret)["ARN"]
-    return Stack(
-        aws, "quiet", Schedule="rate(1 day)", StorageEvents="false", AllowDeleteDeltas="true", WebhookSecretArn=secret
-    )
+    rights = {"AllowDeleteDeltas": "true", "WebhookSecretArn": secret, "SourceSecretArns": HANA_SECRETS}
+    return Stack(aws, "quiet", Schedule="rate(1 day)", StorageEvents="false", **rights)
+
+
+@pytest.fixture(scope="session")
+def pulling(aws):
+    """Follows storage events, and may log in to HANA and download to a further bucket."""
+    aws.client("s3").create_bucket(Bucket="further-downloads")
+    rights = {"SourceSecretArns": HANA_SECRETS, "DownloadBucketArns": "arn:aws:s3:::further-downloads"}
+    return Stack(aws, "pulling", Schedule=NEVER, MaxExtractWorkers="3", **rights)
 
 
 @pytest.fixture
-def new_source():
-    """Makes a source with an exported schema. Afterwards its stack must come to rest, without dead letters."""
+def used_stacks():
+    """Afterwards each must come to rest, without dead letters."""
     stacks = set()
+    yield stacks
+    for stack in stacks:
+        try:
+            stack.settle()
+        finally:
+            for queue in QUEUES:
+                if stack.backlog(queue):
+                    stack.sqs.purge_queue(QueueUrl=stack.resources[queue])
+        assert [body for queue in QUEUES for body in stack.take(queue.replace("Queue", "DeadLetters"))] == []
+
+
+@pytest.fixture
+def new_source(used_stacks):
+    """Makes a source with an exported schema."""
 
     def make(stack, *settings, bucket=None):
-        stacks.add(stack)
+        used_stacks.add(stack)
         source = Source(stack, f"bc{next(NUMBERS)}", bucket)
         source.configure(*settings)
         source.export_schema()
         return source
 
-    yield make
-    for stack in stacks:
-        try:
-            stack.settle()
-        finally:
-            for queue in ("EventQueue", "ConsolidateQueue"):
-                if stack.backlog(queue):
-                    stack.sqs.purge_queue(QueueUrl=stack.resources[queue])
-        assert stack.take("EventDeadLetters") + stack.take("ConsolidateDeadLetters") == []
+    return make
+
+
+@pytest.fixture
+def hana(aws):
+    """A server of the test's own. It comes after `aws`, whose environment leads nowhere but to the emulator."""
+    with hana_server.running(BINARIES / "hana-test-server") as server:
+        yield server
+
+
+@pytest.fixture
+def new_ledger(hana, used_stacks):
+    """Makes a table in HANA, and a source that reads it."""
+
+    def make(stack, rows, *settings):
+        used_stacks.add(stack)
+        ledger = Ledger(stack, f"ecc{next(NUMBERS)}", hana)
+        ledger.insert(range(rows))
+        ledger.configure(*settings)
+        return ledger
+
+    return make
 
 
 @pytest.hookimpl(wrapper=True)

@@ -27,22 +27,58 @@ def table_name(entity):
     return entity.lower().replace("-", "_")
 
 
-class Source:
-    def __init__(self, stack, name, bucket=None):
+class Tables:
+    """What the lake and Glue have of a source."""
+
+    def __init__(self, stack, name):
         self.stack, self.name = stack, name
+        self.lake = stack.parameters.get("LakePrefix", "lake")
+
+    def upload_config(self, *section):
+        """Uploads an erplake.toml with only this source."""
+        top = [f'lake = "{self.lake}"', f'glue_database = "{self.stack.name}"', f"[sources.{self.name}]"]
+        self.stack.put("erplake.toml", "\n".join([*top, *section]))
+
+    def table_url(self, entity):
+        return f"s3://{self.stack.bucket}/{self.lake}/data/{self.name}/{table_name(entity)}"
+
+    def commits(self, entity):
+        keys = self.stack.keys(f"{self.lake}/data/{self.name}/{table_name(entity)}/_delta_log/")
+        return sum(key.endswith(".json") for key in keys)
+
+    def table(self, entity):
+        return DeltaTable(self.table_url(entity))
+
+    def glue_table(self, entity):
+        glue = self.stack.aws.client("glue")
+        return glue.get_table(DatabaseName=self.stack.name, Name=f"{self.name}_{table_name(entity)}")["Table"]
+
+    def assert_registered(self, entity):
+        """Glue has the table as Athena needs it, with the Delta log's columns. Returns those."""
+        table = self.glue_table(entity)
+        storage = table["StorageDescriptor"]
+        assert (table["TableType"], table["Parameters"]["spark.sql.sources.provider"]) == ("EXTERNAL_TABLE", "delta")
+        assert storage["Location"].rstrip("/") == self.table_url(entity)
+        assert storage["SerdeInfo"]["Parameters"]["path"].rstrip("/") == self.table_url(entity)
+        hive = {"integer": "int", "long": "bigint"}
+        fields = json.loads(self.table(entity).schema().to_json())["fields"]
+        columns = [(column["Name"], column["Type"]) for column in storage["Columns"]]
+        assert columns == [(field["name"], hive.get(field["type"], field["type"])) for field in fields]
+        return dict(columns)
+
+
+class Source(Tables):
+    def __init__(self, stack, name, bucket=None):
+        super().__init__(stack, name)
         self.bucket = bucket or stack.bucket
         self.folder = f"{stack.parameters.get('SourcePrefix', 'exports')}/{name}"
-        self.lake = stack.parameters.get("LakePrefix", "lake")
         self.columns = dict(COLUMNS)
         self.row_version = 0
         self.model = {CUSTOMER: {}, VENDOR: {}}
 
     def configure(self, *settings):
-        """Uploads an erplake.toml with only this source."""
         location = self.folder if self.bucket == self.stack.bucket else f"s3://{self.bucket}/{self.folder}"
-        top = [f'lake = "{self.lake}"', f'glue_database = "{self.stack.name}"']
-        section = [f"[sources.{self.name}]", 'type = "bc2adls"', f'location = "{location}"', *settings]
-        self.stack.put("erplake.toml", "\n".join(top + section))
+        self.upload_config('type = "bc2adls"', f'location = "{location}"', *settings)
 
     def put(self, path, body):
         key = f"{self.folder}/{path}"
@@ -83,16 +119,6 @@ class Source:
     def deltas(self):
         return self.stack.keys(f"{self.folder}/deltas/", self.bucket)
 
-    def table_url(self, entity):
-        return f"s3://{self.stack.bucket}/{self.lake}/data/{self.name}/{table_name(entity)}"
-
-    def commits(self, entity):
-        keys = self.stack.keys(f"{self.lake}/data/{self.name}/{table_name(entity)}/_delta_log/")
-        return sum(key.endswith(".json") for key in keys)
-
-    def table(self, entity):
-        return DeltaTable(self.table_url(entity))
-
     def query(self, entity, columns):
         result = QueryBuilder().register("t", self.table(entity)).execute(f"SELECT {columns} FROM t ORDER BY no_1")
         return [tuple(row.values()) for row in pa.table(result.read_all()).to_pylist()]
@@ -113,20 +139,3 @@ class Source:
         eventually(f"{self.name}.{entity} to follow its exports", lambda: self.rows(entity) == self.expected(entity))
         self.stack.settle()
         self.assert_current(entity)
-
-    def glue_table(self, entity):
-        glue = self.stack.aws.client("glue")
-        return glue.get_table(DatabaseName=self.stack.name, Name=f"{self.name}_{table_name(entity)}")["Table"]
-
-    def assert_registered(self, entity):
-        """Glue has the table as Athena needs it, with the Delta log's columns. Returns those."""
-        table = self.glue_table(entity)
-        storage = table["StorageDescriptor"]
-        assert (table["TableType"], table["Parameters"]["spark.sql.sources.provider"]) == ("EXTERNAL_TABLE", "delta")
-        assert storage["Location"].rstrip("/") == self.table_url(entity)
-        assert storage["SerdeInfo"]["Parameters"]["path"].rstrip("/") == self.table_url(entity)
-        hive = {"integer": "int", "long": "bigint"}
-        fields = json.loads(self.table(entity).schema().to_json())["fields"]
-        columns = [(column["Name"], column["Type"]) for column in storage["Columns"]]
-        assert columns == [(field["name"], hive.get(field["type"], field["type"])) for field in fields]
-        return dict(columns)

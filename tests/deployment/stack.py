@@ -8,14 +8,26 @@ with emulator.running({name: folder / name / "bootstrap" for name in FUNCTIONS})
 """
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
 from typing import Any
 
 from emulator import CODE_BUCKET, Emulator, eventually
 from template import transformed
 
+# In the order in which work passes through them.
+QUEUES = ("ExtractQueue", "EventQueue", "ConsolidateQueue")
+NEVER = "at(2999-01-01T00:00:00)"
+
 
 class FunctionError(Exception):
     pass
+
+
+def batch_of(body: str) -> Any:
+    """The event in which Lambda brings one message of a standard queue."""
+    return {"Records": [{"eventSource": "aws:sqs", "messageId": "1", "receiptHandle": "1", "body": body}]}
 
 
 class Stack:
@@ -28,6 +40,10 @@ class Stack:
     def update(self, **parameters: str) -> None:
         self.parameters |= parameters
         self.deploy("update")
+
+    def fire_schedule(self) -> None:
+        """A moment that has come fires sooner than any rate. On the emulator it does so only in the place of NEVER."""
+        self.update(Schedule=f"at({datetime.now(UTC):%Y-%m-%dT%H:%M:%S})")
 
     def deploy(self, operation: str) -> None:
         formation = self.aws.client("cloudformation")
@@ -50,6 +66,10 @@ class Stack:
         self.bucket = self.outputs["Bucket"]
         resources = formation.describe_stack_resources(StackName=self.name)["StackResources"]
         self.resources = {resource["LogicalResourceId"]: resource["PhysicalResourceId"] for resource in resources}
+        # A parameter is text. AWS makes a number of it, and the emulator fails to poll unless that is done for it.
+        functions, mapping = self.aws.client("lambda"), self.resources["ExtractWorkerMessages"]
+        cap = functions.get_event_source_mapping(UUID=mapping)["ScalingConfig"]["MaximumConcurrency"]
+        functions.update_event_source_mapping(UUID=mapping, ScalingConfig={"MaximumConcurrency": int(cap)})
 
     def put(self, key: str, body: str | bytes) -> None:
         self.s3.put_object(Bucket=self.bucket, Key=key, Body=body)
@@ -65,6 +85,40 @@ class Stack:
             raise FunctionError(body)
         return json.loads(body)
 
+    @contextmanager
+    def reconfigured(self, function: str, variables: dict[str, str] | None = None, **settings: int) -> Iterator[None]:
+        """Gives a function further variables, and another `Timeout` or `MemorySize`."""
+        functions, name = self.aws.client("lambda"), f"{self.name}-{function}"
+        usual = functions.get_function_configuration(FunctionName=name)
+
+        def update(variables: dict[str, str], settings: dict[str, int]) -> None:
+            environment = {"Variables": usual["Environment"]["Variables"] | variables}
+            functions.update_function_configuration(FunctionName=name, Environment=environment, **settings)
+            waiter = functions.get_waiter("function_updated")
+            waiter.wait(FunctionName=name, WaiterConfig={"Delay": 0.1, "MaxAttempts": 600})
+
+        update(variables or {}, settings)
+        try:
+            yield
+        finally:
+            update({}, {setting: usual[setting] for setting in settings})
+
+    @contextmanager
+    def unpolled(self, function: str) -> Iterator[None]:
+        """Leaves the messages for a function, which is named as in the template, in their queue."""
+        functions, mapping = self.aws.client("lambda"), self.resources[f"{function}Messages"]
+        functions.update_event_source_mapping(UUID=mapping, Enabled=False)
+        try:
+            yield
+        finally:
+            functions.update_event_source_mapping(UUID=mapping, Enabled=True)
+
+    def check(self) -> list[str]:
+        """Runs a check, and all that follows from it. Gives the entities that it queued."""
+        queued = self.invoke("check-for-delta", {})["queued"]
+        self.settle()
+        return sorted(queued)
+
     def backlog(self, queue: str) -> int:
         """Messages that wait or are being handled."""
         names = ["ApproximateNumberOfMessages", "ApproximateNumberOfMessagesNotVisible"]
@@ -72,9 +126,8 @@ class Stack:
         return sum(int(counts[name]) for name in names)
 
     def settle(self, seconds: float = 60) -> None:
-        """Waits until no work is queued. An event leaves its queue only after its tasks have entered theirs."""
-        queues = ("EventQueue", "ConsolidateQueue")
-        eventually("the queues to drain", lambda: not any(self.backlog(queue) for queue in queues), seconds)
+        """Waits until no work is queued. A message leaves its queue only after its tasks have entered theirs."""
+        eventually("the queues to drain", lambda: not any(self.backlog(queue) for queue in QUEUES), seconds)
 
     def take(self, queue: str) -> list[str]:
         """Removes the messages that wait in a queue, and returns their bodies."""

@@ -1,5 +1,6 @@
 """The SAM template as written, as SAM expands it, and with its parameters filled in."""
 
+import json
 import logging
 import os
 import re
@@ -12,7 +13,7 @@ from samtranslator.yaml_helper import yaml_parse  # type: ignore[import-untyped]
 
 ROOT = Path(__file__).resolve().parents[2]
 TEMPLATE = ROOT / "infra/template.yaml"
-FUNCTIONS = ("check-for-delta", "export-finished", "consolidate")
+FUNCTIONS = ("check-for-delta", "export-finished", "extract-worker", "consolidate")
 PSEUDO = {
     "AWS::Partition": "aws",
     "AWS::Region": "us-east-1",
@@ -33,7 +34,8 @@ class NoManagedPolicies:
 
 
 def written() -> Any:
-    return yaml_parse(TEMPLATE.read_text())
+    """With a copy in the place of each YAML alias, as the SAM CLI hands it to CloudFormation."""
+    return json.loads(json.dumps(yaml_parse(TEMPLATE.read_text())))
 
 
 def transformed(code: str = "s3://code") -> Any:

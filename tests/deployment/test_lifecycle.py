@@ -10,6 +10,8 @@ from stack import Stack
     ("parameters", "complaint"),
     [
         ({"LakePrefix": "erp", "SourcePrefix": "erp"}, "must differ"),
+        ({"DownloadPrefix": "lake"}, "must differ"),
+        ({"DownloadPrefix": "exports"}, "must differ"),
         ({"LakePrefix": "lake/"}, "without a slash"),
         ({"SourcePrefix": "*"}, "without a slash"),
         ({"SourceBucketArns": "my-exports"}, "must be ARNs"),

@@ -3,32 +3,11 @@
 import math
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
 
 from emulator import eventually
 from source import CUSTOMER
 
 DELETING = ("delete_deltas = true", 'delete_after = "0s"')
-
-
-@contextmanager
-def reconfigured(stack, timeout, **variables):
-    functions, name = stack.aws.client("lambda"), stack.outputs["ConsolidateFunction"]
-    usual = functions.get_function_configuration(FunctionName=name)
-
-    def update(timeout, variables):
-        functions.update_function_configuration(
-            FunctionName=name, Timeout=timeout, Environment={"Variables": variables}
-        )
-        functions.get_waiter("function_updated").wait(
-            FunctionName=name, WaiterConfig={"Delay": 0.1, "MaxAttempts": 600}
-        )
-
-    update(timeout, usual["Environment"]["Variables"] | variables)
-    try:
-        yield
-    finally:
-        update(usual["Timeout"], usual["Environment"]["Variables"])
 
 
 def test_a_run_deletes_no_file_that_arrived_or_grew_after_it_had_listed(quiet, new_source):
@@ -81,7 +60,7 @@ def test_near_its_deadline_a_run_hands_on_what_is_left(quiet, new_source):
             bc.export(CUSTOMER, upsert=[0, len(bc.model[CUSTOMER]) + 1])
 
     # The deadline and the amount of work follow from this machine's pace, once the function is warm.
-    with reconfigured(quiet, timeout=900, **one_file_a_commit):
+    with quiet.reconfigured("consolidate", one_file_a_commit, Timeout=900):
         quiet.invoke("consolidate", call)
         export(5)
         started = time.monotonic()
@@ -91,7 +70,7 @@ def test_near_its_deadline_a_run_hands_on_what_is_left(quiet, new_source):
     export(math.ceil(3 * timeout / commit_seconds))
 
     runs = quiet.invocations("consolidate")
-    with reconfigured(quiet, timeout=timeout, **one_file_a_commit):
+    with quiet.reconfigured("consolidate", one_file_a_commit, Timeout=timeout):
         reply = quiet.invoke("consolidate", call)
         assert reply["queued"] == [f"{bc.name}.{CUSTOMER}"]
         assert reply["inserted"] > 0 and reply["rows"] < len(bc.model[CUSTOMER])

@@ -4,7 +4,7 @@ import json
 
 from emulator import eventually
 from source import CUSTOMER, ROW_MARK, VENDOR
-from stack import Stack
+from stack import Stack, batch_of
 from template import FUNCTIONS
 
 PLATFORM_LINES = ("START RequestId", "END RequestId", "REPORT RequestId")
@@ -64,12 +64,8 @@ def test_staleness_grows_while_input_waits_and_returns_to_zero(quiet, new_source
         [latest] = watched_by(quiet, "StalenessAlarm", "check-for-delta")[seen:]
         return latest
 
-    functions, mapping = quiet.aws.client("lambda"), quiet.resources["ConsolidateMessages"]
-    functions.update_event_source_mapping(UUID=mapping, Enabled=False)
-    try:
+    with quiet.unpolled("Consolidate"):
         eventually("the staleness to reach 2 s", lambda: staleness() >= 2, seconds=20)
-    finally:
-        functions.update_event_source_mapping(UUID=mapping, Enabled=True)
     bc.assert_becomes_current(CUSTOMER)
     assert staleness() == 0
 
@@ -80,5 +76,31 @@ def test_one_parameter_turns_the_metrics_off(aws, new_source):
     bc.export(CUSTOMER, upsert=[1])
     bc.assert_becomes_current(CUSTOMER)
     stack.invoke("check-for-delta", {})
+    stack.invoke("extract-worker", batch_of("not a task"))
     assert all(stack.invocations(function) for function in FUNCTIONS)
-    assert [stack.metrics(function) for function in FUNCTIONS] == [[], [], []]
+    assert [stack.metrics(function) for function in FUNCTIONS] == [[]] * 4
+
+
+def test_an_extraction_is_measured_and_tells_no_value_or_password(pulling, new_ledger, hana):
+    ecc = new_ledger(pulling, 300)
+    # The chunks' bounds are values too, since the key has the mark.
+    with pulling.unpolled("ExtractWorker"):
+        pulling.invoke("check-for-delta", {})
+        chunks = pulling.take("ExtractQueue")
+    with pulling.unpolled("Consolidate"):
+        for chunk in chunks:
+            pulling.invoke("extract-worker", batch_of(chunk))
+        tasks = eventually("the manifest's task", lambda: pulling.take("ConsolidateQueue"))
+    pulling.check()
+    ecc.assert_becomes_current()
+    assert sum(values(pulling, "consolidate", "Rows", Source=ecc.name)) == 300
+
+    # HANA refuses a chunk, which ends the next run.
+    hana.tell('error 258 1 "DOCUMENT" < ?')
+    pulling.invoke("consolidate", {"source": ecc.name})
+    pulling.settle()
+    assert sum(values(pulling, "extract-worker", "Failures", Source=ecc.name)) > 0
+    lines = [line for function in FUNCTIONS for line in pulling.log(function) if not line.startswith(PLATFORM_LINES)]
+    assert any(json.loads(line).get("level") == "ERROR" and ecc.name in line for line in lines)
+    told = lines + chunks + tasks
+    assert [text for text in told if ROW_MARK in text or hana.login["password"] in text] == []

@@ -5,8 +5,9 @@ from fnmatch import fnmatchcase
 import pytest
 from template import Resolved
 
-CHECK, EVENTS, WORKER = "CheckForDelta", "ExportFinished", "Consolidate"
-ALL = {CHECK, EVENTS, WORKER}
+CHECK, EVENTS, EXTRACTOR, WORKER = "CheckForDelta", "ExportFinished", "ExtractWorker", "Consolidate"
+ALL = {CHECK, EVENTS, EXTRACTOR, WORKER}
+IN_THE_LAKE, AT_HANA = ALL - {EVENTS}, {CHECK, EXTRACTOR}
 S3 = "arn:aws:s3:::"
 GLUE = "arn:aws:glue:us-east-1:111111111111:"
 SECRETS = "arn:aws:secretsmanager:us-east-1:111111111111:secret:"
@@ -14,6 +15,7 @@ KEY = "arn:aws:kms:us-east-1:111111111111:key/1"
 EVERYTHING = {
     "BucketName": "erp",
     "SourceBucketArns": f"{S3}one,{S3}two",
+    "DownloadBucketArns": f"{S3}three,{S3}four",
     "SourceSecretArns": f"{SECRETS}bc-AbCdEf",
     "WebhookSecretArn": f"{SECRETS}webhook-AbCdEf",
     "KmsKeyArns": KEY,
@@ -52,26 +54,37 @@ def who_may(stack, action, resource):
 
 
 def test_each_right_belongs_to_the_functions_that_need_it():
+    downloads = f"{S3}erp/downloads/a.parquet {S3}three/a.parquet {S3}four/a.parquet"
     needs = {
         ("sqs:ReceiveMessage sqs:DeleteMessage sqs:GetQueueAttributes", "<EventQueue.Arn>"): {EVENTS},
         ("sqs:ReceiveMessage sqs:DeleteMessage sqs:GetQueueAttributes", "<ConsolidateQueue.Arn>"): {WORKER},
         ("sqs:ChangeMessageVisibility", "<ConsolidateQueue.Arn>"): {WORKER},
+        ("sqs:ReceiveMessage sqs:DeleteMessage sqs:GetQueueAttributes", "<ExtractQueue.Arn>"): {EXTRACTOR},
+        ("sqs:ChangeMessageVisibility", "<ExtractQueue.Arn>"): {EXTRACTOR},
+        ("sqs:SendMessage", "<ExtractQueue.Arn>"): IN_THE_LAKE,
         ("sqs:SendMessage", "<ConsolidateQueue.Arn>"): ALL,
         ("sqs:SendMessage", "<EventQueue.Arn>"): set(),
         ("s3:GetObject", f"{S3}erp/erplake.toml {S3}erp/exports/bc/a.csv {S3}one/a.csv {S3}two/a.csv"): ALL,
         ("s3:PutObject", f"{S3}erp/erplake.toml {S3}erp/exports/bc/a.csv {S3}one/a.csv"): set(),
         ("s3:DeleteObject", f"{S3}erp/exports/bc/a.csv {S3}one/a.csv {S3}two/a.csv"): {WORKER},
         ("s3:DeleteObject", f"{S3}erp/erplake.toml"): set(),
-        ("s3:GetObject s3:PutObject s3:DeleteObject", f"{S3}erp/lake/data/bc/t/a.parquet"): {WORKER},
+        ("s3:GetObject", f"{S3}erp/lake/data/bc/t/a.parquet"): IN_THE_LAKE,
+        ("s3:PutObject s3:AbortMultipartUpload", f"{S3}erp/lake/data/bc/t/a.parquet {downloads}"): {EXTRACTOR, WORKER},
+        ("s3:DeleteObject", f"{S3}erp/lake/data/bc/t/a.parquet"): {WORKER},
+        ("s3:GetObject s3:DeleteObject", downloads): {WORKER},
+        ("s3:ListBucket", f"{S3}three {S3}four"): {WORKER},
         ("s3:GetObject s3:PutObject s3:DeleteObject", f"{S3}erp/exports-old/a.csv {S3}erp/lakeside/a"): set(),
-        ("s3:GetObject", f"{S3}erp/lake/_erplake/status/bc/t.json"): {CHECK, WORKER},
-        ("s3:PutObject", f"{S3}erp/lake/_erplake/status/bc/t.json"): {WORKER},
+        ("s3:GetObject s3:PutObject s3:DeleteObject", f"{S3}erp/downloads-old/a.parquet"): set(),
+        ("s3:GetObject s3:PutObject", f"{S3}erp/lake/_erplake/status/bc/t.json"): IN_THE_LAKE,
+        ("s3:GetObject s3:PutObject s3:DeleteObject", f"{S3}erp/lake/_erplake/paused/ecc.json"): AT_HANA,
+        ("s3:GetObject s3:DeleteObject", f"{S3}erp/lake/staging/ecc/t/plan.json"): IN_THE_LAKE,
+        ("s3:PutObject", f"{S3}erp/lake/staging/ecc/t/plan.json"): AT_HANA,
         ("s3:GetObject s3:PutObject", f"{S3}erp/lake/_erplake/checks/bc.json"): {CHECK},
-        ("s3:GetObject", f"{S3}erp/lake/staging/bc/t/1/manifest.json"): {EVENTS},
+        ("s3:GetObject", f"{S3}erp/lake/staging/bc/t/1/manifest.json"): ALL,
         ("secretsmanager:GetSecretValue", f"{SECRETS}bc-AbCdEf"): ALL,
         ("secretsmanager:GetSecretValue", f"{SECRETS}webhook-AbCdEf"): {EVENTS},
         ("kms:Decrypt", KEY): ALL,
-        ("kms:GenerateDataKey", KEY): {CHECK, WORKER},
+        ("kms:GenerateDataKey", KEY): IN_THE_LAKE,
         ("glue:GetTable glue:CreateTable glue:UpdateTable", f"{GLUE}catalog {GLUE}database/erplake"): {WORKER},
         ("glue:GetTable glue:CreateTable glue:UpdateTable", f"{GLUE}table/erplake/bc_t"): {WORKER},
         ("glue:UpdateTable", f"{GLUE}table/finance/bc_t"): set(),
@@ -90,13 +103,15 @@ def test_each_right_belongs_to_the_functions_that_need_it():
 @pytest.mark.parametrize("function", sorted(ALL))
 def test_buckets_are_listed_without_a_condition_so_that_a_missing_key_is_not_a_denial(function):
     listable = [grant[1:] for grant in grants(Resolved(**EVERYTHING), function) if grant[0] == "s3:ListBucket"]
-    assert listable == [(f"{S3}{bucket}", None) for bucket in ("erp", "one", "two")]
+    buckets = ["erp", "one", "two"] + (["three", "four"] if function == WORKER else [])
+    assert sorted(listable) == [(f"{S3}{bucket}", None) for bucket in sorted(buckets)]
 
 
 def test_by_default_no_source_file_can_be_deleted():
     stack = Resolved(**EVERYTHING | {"AllowDeleteDeltas": "false"})
     deletable = {grant[1] for function in ALL for grant in grants(stack, function) if grant[0] == "s3:DeleteObject"}
-    assert deletable == {f"{S3}erp/lake/data/*"}
+    own = ("erp/lake/data", "erp/lake/staging", "erp/lake/_erplake/paused", "erp/downloads", "three", "four")
+    assert deletable == {f"{S3}{folder}/*" for folder in own}
     assert stack.template["Parameters"]["AllowDeleteDeltas"]["Default"] == "false"
 
 

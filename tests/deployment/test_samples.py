@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from ledger import ENTITY
 from source import CUSTOMER, VENDOR
 from template import ROOT
 
@@ -32,10 +33,11 @@ EXPECTED = {
     # The second message waits behind the first, which is of its group.
     "consolidate/sqs.json": (failed(1, 2), [CUSTOMER]),
 }
+PLAN, CHUNK = "extract-worker/plan.json", "extract-worker/extract.json"
 SAMPLES = sorted(path.relative_to(ROOT / "events").as_posix() for path in (ROOT / "events").rglob("*.json"))
 
 
-@pytest.mark.parametrize("sample", SAMPLES)
+@pytest.mark.parametrize("sample", [sample for sample in SAMPLES if sample not in (PLAN, CHUNK)])
 def test_a_sample_has_its_effect(quiet, new_source, sample):
     reply, synced = EXPECTED[sample]
     bc = new_source(quiet)
@@ -53,3 +55,23 @@ def test_a_sample_has_its_effect(quiet, new_source, sample):
     quiet.settle()
     for entity in (CUSTOMER, VENDOR):
         assert bc.rows(entity) == (bc.expected(entity) if entity in synced else None)
+
+
+def test_the_workers_samples_plan_a_run_and_read_its_chunk(quiet, new_ledger):
+    ecc = new_ledger(quiet, 10)
+
+    def deliver(sample, run=""):
+        text = (ROOT / "events" / sample).read_text().replace('\\"ecc\\"', f'\\"{ecc.name}\\"')
+        event = json.loads(text.replace("00000000-0000-7000-8000-000000000000", run))
+        assert quiet.invoke("extract-worker", event) == failed()
+        return json.loads(event["Records"][0]["body"])
+
+    with quiet.unpolled("ExtractWorker"):
+        deliver(PLAN)
+        [queued] = map(json.loads, quiet.take("ExtractQueue"))
+    assert deliver(CHUNK, queued["run"]).items() <= queued.items()
+    # Events are off, so the manifest waits for the check.
+    quiet.settle()
+    assert ecc.commits(ENTITY) == 0
+    assert quiet.check() == [ecc.subject]
+    ecc.assert_current()

@@ -1,26 +1,17 @@
 """Without storage events, check-for-delta finds what is pending, and only that."""
 
-from datetime import UTC, datetime
-
 import pytest
 from source import CUSTOMER, VENDOR
-from stack import FunctionError, Stack
-
-
-def check(stack):
-    queued = stack.invoke("check-for-delta", {})["queued"]
-    stack.settle()
-    return sorted(queued)
+from stack import NEVER, FunctionError, Stack
 
 
 def test_with_events_off_the_schedule_finds_the_exports(aws, new_source):
-    stack = Stack(aws, "scheduled", StorageEvents="false")
+    stack = Stack(aws, "scheduled", Schedule=NEVER, StorageEvents="false")
     bc = new_source(stack)
     bc.export(CUSTOMER, upsert=range(20))
     bc.export(VENDOR, upsert=range(5))
     bc.export(VENDOR, delete=[3])
-    # The shortest rate is a minute, and a moment that has come fires sooner.
-    stack.update(Schedule=f"at({datetime.now(UTC):%Y-%m-%dT%H:%M:%S})")
+    stack.fire_schedule()
     for entity in (CUSTOMER, VENDOR):
         bc.assert_becomes_current(entity)
         bc.assert_registered(entity)
@@ -31,14 +22,14 @@ def test_a_check_queues_only_entities_with_new_input(quiet, new_source):
     bc = new_source(quiet)
     bc.export(CUSTOMER, upsert=[1])
     bc.export(VENDOR, upsert=[1])
-    assert check(quiet) == [f"{bc.name}.{CUSTOMER}", f"{bc.name}.{VENDOR}"]
+    assert quiet.check() == [f"{bc.name}.{CUSTOMER}", f"{bc.name}.{VENDOR}"]
 
     runs = quiet.invocations("consolidate")
-    assert check(quiet) == []
+    assert quiet.check() == []
     assert quiet.invocations("consolidate") == runs
 
     bc.export(VENDOR, upsert=[2])
-    assert check(quiet) == [f"{bc.name}.{VENDOR}"]
+    assert quiet.check() == [f"{bc.name}.{VENDOR}"]
     bc.assert_current(VENDOR)
 
 
@@ -48,7 +39,7 @@ def test_an_entity_with_its_own_schedule_waits_for_its_turn(quiet, new_source):
     for expected in ([CUSTOMER, VENDOR], [CUSTOMER]):
         bc.export(CUSTOMER, upsert=[1])
         bc.export(VENDOR, upsert=[1])
-        assert check(quiet) == [f"{bc.name}.{entity}" for entity in expected]
+        assert quiet.check() == [f"{bc.name}.{entity}" for entity in expected]
 
 
 def test_a_source_outside_the_granted_prefix_is_denied_and_holds_up_no_other(quiet, new_source):

@@ -1,6 +1,7 @@
 """What AWS enforces about the template, and the emulator does not."""
 
 import json
+import re
 import subprocess
 import sys
 import tomllib
@@ -44,7 +45,7 @@ def test_each_function_is_built_from_the_package_of_its_name():
 
 def test_every_function_follows_the_architecture():
     functions = Resolved(Architecture="arm64").of_type("Lambda::Function").values()
-    assert [function["Architectures"] for function in functions] == [["arm64"]] * 3
+    assert [function["Architectures"] for function in functions] == [["arm64"]] * 4
 
 
 def test_the_check_runs_every_quarter_hour_and_is_not_retried():
@@ -56,7 +57,7 @@ def test_the_check_runs_every_quarter_hour_and_is_not_retried():
     assert (retries["FunctionName"], retries["MaximumRetryAttempts"]) == ("<CheckForDelta>", 0)
 
 
-@pytest.mark.parametrize(("name", "timeouts"), [("ExportFinished", 6), ("Consolidate", 1)])
+@pytest.mark.parametrize(("name", "timeouts"), [("ExportFinished", 6), ("ExtractWorker", 1), ("Consolidate", 1)])
 def test_a_message_stays_hidden_while_its_function_may_run(name, timeouts):
     stack = Resolved()
     [mapping] = [
@@ -73,7 +74,7 @@ def test_a_message_stays_hidden_while_its_function_may_run(name, timeouts):
 def test_each_polled_queue_takes_partial_failures_and_has_dead_letters_of_its_kind():
     stack = Resolved()
     mappings = stack.of_type("Lambda::EventSourceMapping").values()
-    assert len(mappings) == 2
+    assert len(mappings) == 3
     for mapping in mappings:
         assert mapping["FunctionResponseTypes"] == ["ReportBatchItemFailures"]
         queue = stack[logical_id(mapping["EventSourceArn"])]
@@ -84,18 +85,30 @@ def test_each_polled_queue_takes_partial_failures_and_has_dead_letters_of_its_ki
         assert queue["SqsManagedSseEnabled"] and dead["SqsManagedSseEnabled"]
 
 
-def test_a_capped_number_of_workers_takes_one_task_each():
-    stack = Resolved(MaxWorkers="7")
+@pytest.mark.parametrize(
+    ("function", "cap", "is_fifo"), [("Consolidate", "MaxWorkers", True), ("ExtractWorker", "MaxExtractWorkers", False)]
+)
+def test_a_capped_number_of_workers_takes_one_task_each(function, cap, is_fifo):
+    stack = Resolved(**{cap: "7"})
     mappings = {mapping["FunctionName"]: mapping for mapping in stack.of_type("Lambda::EventSourceMapping").values()}
-    mapping = mappings["<Consolidate>"]
-    assert stack[logical_id(mapping["EventSourceArn"])]["FifoQueue"]
+    mapping = mappings[f"<{function}>"]
+    assert stack[logical_id(mapping["EventSourceArn"])].get("FifoQueue", False) == is_fifo
     assert (mapping["BatchSize"], mapping["ScalingConfig"]) == (1, {"MaximumConcurrency": "7"})
-    assert written()["Parameters"]["MaxWorkers"]["MinValue"] == 2
+    assert written()["Parameters"][cap]["MinValue"] == 2
 
 
-def test_only_the_function_that_hands_on_may_recurse():
+def test_by_default_the_workers_and_the_check_together_fail_too_few_logins_to_lock_a_user():
+    assert written()["Parameters"]["MaxExtractWorkers"]["Default"] + 1 < 6
+
+
+def test_a_killed_workers_chunk_comes_again_before_the_check_takes_its_run_for_stuck():
+    assert Resolved()["ExtractQueue"]["VisibilityTimeout"] < 20 * 60
+
+
+def test_only_the_functions_that_hand_on_may_recurse():
     functions = Resolved().of_type("Lambda::Function")
-    assert [name for name, function in functions.items() if function.get("RecursiveLoop") == "Allow"] == ["Consolidate"]
+    recursive = {name for name, function in functions.items() if function.get("RecursiveLoop") == "Allow"}
+    assert recursive == {"Consolidate", "ExtractWorker"}
 
 
 @pytest.mark.parametrize("buckets", ["", "arn:aws:s3:::one,arn:aws:s3:::two"])
@@ -182,20 +195,20 @@ def test_a_vpc_gets_an_endpoint_for_each_service_in_use(parameters, services):
             assert (ingress["FromPort"], ingress["ToPort"]) == (443, 443)
     joined = {"SubnetIds": ["subnet-1", "subnet-2"], "SecurityGroupIds": ["<FunctionSecurityGroup>"]}
     functions = stack.of_type("Lambda::Function").values()
-    assert [function.get("VpcConfig") for function in functions] == [joined if parameters else None] * 3
+    assert [function.get("VpcConfig") for function in functions] == [joined if parameters else None] * 4
 
 
 def test_every_function_logs_to_a_group_that_expires():
     stack = Resolved(LogRetentionDays="7")
     groups = [function["LoggingConfig"]["LogGroup"] for function in stack.of_type("Lambda::Function").values()]
-    assert [stack[logical_id(group)]["RetentionInDays"] for group in set(groups)] == ["7"] * 3
+    assert [stack[logical_id(group)]["RetentionInDays"] for group in set(groups)] == ["7"] * 4
 
 
 def test_alarms_watch_all_dead_letters_and_notify_the_topic():
     topic = "arn:aws:sns:us-east-1:111111111111:operators"
     stack = Resolved(AlarmTopicArn=topic)
     alarms = stack.of_type("CloudWatch::Alarm").values()
-    assert [alarm["AlarmActions"] for alarm in alarms] == [[topic]] * 5
+    assert [alarm["AlarmActions"] for alarm in alarms] == [[topic]] * 6
     watched = {logical_id(alarm["Dimensions"][0]["Value"]) for alarm in alarms if alarm["Namespace"] == "AWS/SQS"}
     assert watched == {name for name, queue in stack.of_type("SQS::Queue").items() if "RedrivePolicy" not in queue}
 
@@ -209,3 +222,9 @@ def test_the_dashboard_is_json_and_shows_every_metric():
         [widget["properties"] for widget in json.loads(Resolved()["Dashboard"]["DashboardBody"])["widgets"]]
     )
     assert [name for name in ("Rows", "Bytes", "Lag", "Failures", "Staleness") if f'"{name}' not in shown] == []
+
+
+def test_the_dashboard_shows_every_queue_function_and_log():
+    stack = Resolved()
+    names = [name for kind in ("SQS::Queue", "Lambda::Function", "Logs::LogGroup") for name in stack.of_type(kind)]
+    assert set(re.findall(r"<(\w+)", stack["Dashboard"]["DashboardBody"])) == set(names)
