@@ -646,15 +646,15 @@ Resources:
               - Effect: Allow
                 Action: &work [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes, sqs:ChangeMessageVisibility]
                 Resource: !GetAtt ExtractQueue.Arn
+              - {Effect: Allow, Action: [s3:PutObject, s3:AbortMultipartUpload], Resource: *tables}
+              # Of two workers on one chunk of a download, the slower takes its files back.
               - Effect: Allow
-                Action: &add [s3:PutObject, s3:AbortMultipartUpload]
-                Resource:
-                  - *tables
-                  - &downloads !Sub ["arn:${AWS::Partition}:s3:::${Name}/${DownloadPrefix}/*", *bucket]
+                Action: &write [s3:PutObject, s3:DeleteObject, s3:AbortMultipartUpload]
+                Resource: &downloads !Sub ["arn:${AWS::Partition}:s3:::${Name}/${DownloadPrefix}/*", *bucket]
               - !If
                 - HasDownloadBuckets
                 - Effect: Allow
-                  Action: *add
+                  Action: *write
                   Resource: &furtherDownloads !Split [",", !Sub ["${Arns}/*", {Arns: !Join ["/*,", !Ref DownloadBucketArns]}]]
                 - !Ref AWS::NoValue
 

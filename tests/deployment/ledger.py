@@ -1,6 +1,7 @@
 """A made-up table in HANA, read by a source of a deployed stack, with a naive model of what the lake must hold."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
@@ -9,6 +10,7 @@ import pyarrow as pa
 from deltalake import QueryBuilder
 from emulator import eventually
 from source import ROW_MARK, Tables
+from stack import DONE, batch_of
 
 ENTITY = "LEDGER"
 KEY = {"COMPANY": "NVARCHAR(20)", "DOCUMENT": "INTEGER"}
@@ -84,6 +86,15 @@ class Ledger(Tables):
 
     def delete(self, numbers):
         self.hana.sql(*(f"DELETE FROM FI.LEDGER WHERE DOCUMENT = {self.model.pop(number)[1]}" for number in numbers))
+
+    def read_twice_at_once(self, chunk):
+        """Gives a chunk's message to two workers, of which the one that begins first ends last."""
+        with ThreadPoolExecutor() as pool:
+            with self.hana.stalling(READS_A_CHUNK):
+                slower = pool.submit(self.stack.invoke, "extract-worker", batch_of(chunk))
+                self.hana.wait_for_stall()
+                assert self.stack.invoke("extract-worker", batch_of(chunk)) == DONE
+            assert slower.result() == DONE
 
     def reads(self):
         """How often a worker has begun to read a chunk."""

@@ -18,6 +18,7 @@ from template import transformed
 
 # In the order in which work passes through them.
 QUEUES = ("ExtractQueue", "EventQueue", "ConsolidateQueue")
+DONE: Any = {"batchItemFailures": []}
 NEVER = "at(2999-01-01T00:00:00)"
 
 
@@ -118,6 +119,16 @@ class Stack:
         queued = self.invoke("check-for-delta", {})["queued"]
         self.settle()
         return sorted(queued)
+
+    def plan(self) -> list[str]:
+        """Runs a check, and keeps its chunks from the workers. Gives their messages."""
+        with self.unpolled("ExtractWorker"):
+            self.invoke("check-for-delta", {})
+            return self.take("ExtractQueue")
+
+    def send_chunks(self, bodies: list[str]) -> None:
+        for body in bodies:
+            self.sqs.send_message(QueueUrl=self.resources["ExtractQueue"], MessageBody=body)
 
     def backlog(self, queue: str) -> int:
         """Messages that wait or are being handled."""

@@ -8,21 +8,7 @@ from contextlib import contextmanager
 from emulator import eventually
 from ledger import ENTITY, READS_A_CHUNK
 from source import ROW_MARK
-from stack import batch_of
-
-DONE = {"batchItemFailures": []}
-
-
-def plan(stack):
-    """Runs a check, and keeps its chunks from the workers. Gives their messages."""
-    with stack.unpolled("ExtractWorker"):
-        stack.invoke("check-for-delta", {})
-        return stack.take("ExtractQueue")
-
-
-def send(stack, bodies):
-    for body in bodies:
-        stack.sqs.send_message(QueueUrl=stack.resources["ExtractQueue"], MessageBody=body)
+from stack import DONE, batch_of
 
 
 @contextmanager
@@ -60,9 +46,9 @@ def test_the_schedule_has_several_workers_copy_a_table_cell_for_cell(pulling, ne
 
 def test_no_more_workers_are_in_hana_at_once_than_the_cap(pulling, new_ledger, hana):
     ecc = new_ledger(pulling, 600)
-    chunks = plan(pulling)
+    chunks = pulling.plan()
     with hana.stalling(READS_A_CHUNK, fetches=len(chunks)):
-        send(pulling, chunks)
+        pulling.send_chunks(chunks)
         eventually("three workers to read", lambda: ecc.reads() >= 3)
         time.sleep(2)
         assert ecc.reads() == 3
@@ -88,11 +74,11 @@ def test_a_later_snapshot_shows_all_its_changes_in_one_commit(pulling, new_ledge
 
 def test_the_chunk_of_a_killed_worker_is_read_again(pulling, new_ledger, hana):
     ecc = new_ledger(pulling, 300)
-    first, *others = plan(pulling)
-    send(pulling, others)
+    first, *others = pulling.plan()
+    pulling.send_chunks(others)
     eventually("the other chunks", lambda: len(ecc.receipts()) == 2 and not pulling.backlog("ExtractQueue"))
     with hana.stalling(READS_A_CHUNK), hiding_chunks_for(pulling, 7), pulling.reconfigured("extract-worker", Timeout=5):
-        send(pulling, [first])
+        pulling.send_chunks([first])
         # The fetch is never answered, so Lambda ends its worker.
         ecc.assert_becomes_current()
     assert f"{pulling.name}-extract-worker: Task timed out" in pulling.aws.log.read_text()
@@ -101,21 +87,15 @@ def test_the_chunk_of_a_killed_worker_is_read_again(pulling, new_ledger, hana):
 
 def test_a_chunk_that_is_delivered_twice_counts_once(pulling, new_ledger, hana):
     ecc = new_ledger(pulling, 300)
-    first, *others = plan(pulling)
-    # Two workers read it side by side, and the one that began first ends last.
-    with ThreadPoolExecutor() as pool:
-        with hana.stalling(READS_A_CHUNK):
-            slower = pool.submit(pulling.invoke, "extract-worker", batch_of(first))
-            hana.wait_for_stall()
-            assert pulling.invoke("extract-worker", batch_of(first)) == DONE
-        assert slower.result() == DONE
+    first, *others = pulling.plan()
+    ecc.read_twice_at_once(first)
     assert (ecc.reads(), len(ecc.receipts())) == (2, 1)
 
     # It comes again while its run is open, and after that.
     assert pulling.invoke("extract-worker", batch_of(first)) == DONE
-    send(pulling, others)
+    pulling.send_chunks(others)
     ecc.assert_becomes_current()
-    send(pulling, [first, *others])
+    pulling.send_chunks([first, *others])
     ecc.assert_becomes_current()
     assert ecc.reads() == 4
 
@@ -132,7 +112,7 @@ def test_a_worker_near_its_deadline_hands_on_the_rest_of_its_chunk(pulling, new_
     ecc = new_ledger(pulling, 400, "chunk_size = 1000")
     # A worker looks at the clock after each batch. With these values and little memory, the chunk has several.
     ecc.update("remark", "x" * 5000)
-    [chunk] = plan(pulling)
+    [chunk] = pulling.plan()
     timeout = 20
     with pulling.unpolled("ExtractWorker"), pulling.reconfigured("extract-worker", Timeout=timeout, MemorySize=128):
         with ThreadPoolExecutor() as pool:
@@ -146,6 +126,6 @@ def test_a_worker_near_its_deadline_hands_on_the_rest_of_its_chunk(pulling, new_
     assert (ecc.receipts(), ecc.staged("manifest.json")) == (["0-0.json"], [])
     assert ROW_MARK not in rest
 
-    send(pulling, [rest])
+    pulling.send_chunks([rest])
     ecc.assert_becomes_current()
     assert ecc.reads() == 2

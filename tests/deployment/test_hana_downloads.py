@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from emulator import eventually
+from stack import batch_of
 
 LEDGER = ["--table_schema", "FI", "--table", "LEDGER"]
 JOBS = [
@@ -18,7 +19,7 @@ JOBS = [
 
 
 def comparable(files):
-    """In the order of their names, each file's name without its times, its compression, its columns and its rows."""
+    """Each file's name without its times, its compression, its columns and its rows."""
 
     def read(name, content):
         file = pq.ParquetFile(pa.BufferReader(content))
@@ -30,7 +31,8 @@ def comparable(files):
             file.read().to_pylist(),
         )
 
-    return [read(name, content) for name, content in sorted(files.items())]
+    # A chunk's second attempt has a later time than the next chunk, so the rows give the order.
+    return sorted((read(*file) for file in files.items()), key=lambda file: (file[0], file[-1][0]["DOCUMENT"]))
 
 
 @pytest.mark.parametrize("further_bucket", [None, "further-downloads"])
@@ -59,15 +61,21 @@ def test_scheduled_downloads_equal_those_of_the_command(pulling, new_ledger, han
         jobs = json.loads(file.read_text())
         pulling.put(f"exports/{ecc.name}/{file.name}", json.dumps([job | elsewhere for job in jobs]))
 
-    def run_on_lambda(function, event):
-        assert pulling.invoke(function, event) == {"queued": [f"{ecc.name}.downloads"]}
-        pulling.settle()
-        eventually("the run to be closed", lambda: not ecc.staged("/plan.json"))
-        return downloaded()
-
-    first = run_on_lambda("check-for-delta", {})
+    assert pulling.check() == [f"{ecc.name}.downloads"]
+    eventually("the run to be closed", lambda: not ecc.staged("/plan.json"))
+    first = downloaded()
     assert comparable(first) == expected
-    # A later run's files take the place of these.
-    second = run_on_lambda("consolidate", {"source": ecc.name})
+
+    # A later run's files take the place of these. A chunk that two workers have read leaves one file.
+    with pulling.unpolled("ExtractWorker"):
+        pulling.invoke("consolidate", {"source": ecc.name})
+        [plan] = pulling.take("ExtractQueue")
+        pulling.invoke("extract-worker", batch_of(plan))
+        chunk, *others = pulling.take("ExtractQueue")
+    ecc.read_twice_at_once(chunk)
+    assert len(downloaded()) == len(first) + 1
+    pulling.send_chunks(others)
+    eventually("the run to be closed", lambda: not ecc.staged("/plan.json"))
+    second = downloaded()
     assert comparable(second) == expected
     assert not first.keys() & second.keys()

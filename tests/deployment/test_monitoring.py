@@ -84,9 +84,7 @@ def test_one_parameter_turns_the_metrics_off(aws, new_source):
 def test_an_extraction_is_measured_and_tells_no_value_or_password(pulling, new_ledger, hana):
     ecc = new_ledger(pulling, 300)
     # The chunks' bounds are values too, since the key has the mark.
-    with pulling.unpolled("ExtractWorker"):
-        pulling.invoke("check-for-delta", {})
-        chunks = pulling.take("ExtractQueue")
+    chunks = pulling.plan()
     with pulling.unpolled("Consolidate"):
         for chunk in chunks:
             pulling.invoke("extract-worker", batch_of(chunk))
