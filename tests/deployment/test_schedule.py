@@ -52,6 +52,16 @@ def test_a_source_outside_the_granted_prefix_is_denied_and_holds_up_no_other(qui
     bc.assert_becomes_current(CUSTOMER)
 
 
+def test_an_unusable_name_in_one_folder_does_not_make_all_entities_pending(quiet, new_source):
+    bc = new_source(quiet)
+    # Enough for the source to be listed as a whole.
+    bc.model |= {f"Other-{number}": {} for number in range(4)}
+    bc.export_schema()
+    assert len(quiet.check()) == 6
+    bc.put(f"deltas/{VENDOR}//odd.csv", "")
+    assert quiet.check() == [f"{bc.name}.{VENDOR}"]
+
+
 def test_missing_settings_are_named(quiet):
     quiet.s3.delete_object(Bucket=quiet.bucket, Key="erplake.toml")
     with pytest.raises(FunctionError, match=f"s3://{quiet.bucket}/erplake.toml"):
