@@ -40,7 +40,7 @@ fn a_file_in_pythons_form_picks_columns_and_beats_the_flags() {
         field("X")
     );
     it.site.write("old.json", config);
-    it.run("download -cd old.json -ts X -t Y -dd elsewhere -lm records -ln 9").succeeded();
+    it.run("download -cd old.json -ts X -t Y -dd elsewhere -lm records -ln 9").warned(&["download_dir", "old.json"]);
     assert_eq!(it.rows("queried"), ["first"]);
     assert_eq!(it.sizes("data"), ["data_ECC_T001_MANDT-100_# 1"; 2]);
     assert_eq!(it.rows("data"), ["DE|0001", "NULL|0002"]);
@@ -123,4 +123,86 @@ fn a_group_that_appears_later_is_downloaded_unless_files_were_left_out() {
     it.site.remove("data");
     it.run(DOWNLOAD).warned(&["2 of its groups", "not downloaded"]);
     assert_eq!(it.rows("data"), ALL_COMPANIES[..3]);
+}
+
+#[test]
+fn the_files_of_a_later_group_go_when_the_group_does() {
+    let it = Downloader::new();
+    it.run(&format!("{CONFIGURE} -g MANDT")).succeeded();
+    it.sql("UPDATE ECC.T001 SET MANDT = '200' WHERE MANDT = '100'");
+    it.run(DOWNLOAD).succeeded();
+    it.sql("UPDATE ECC.T001 SET MANDT = '100' WHERE MANDT = '200'");
+    it.run(DOWNLOAD).succeeded();
+    assert_eq!(it.rows("data"), ALL_COMPANIES);
+}
+
+#[test]
+fn runs_that_cover_all_groups_replace_each_other_however_they_are_grouped() {
+    let it = Downloader::new();
+    it.run(&format!("{CONFIGURE} -g MANDT")).succeeded();
+    for flags in ["", "-g MANDT", "-g LAND1"] {
+        for words in [DOWNLOAD, &format!("download -ts ECC -t T001 -dd data {flags}")] {
+            it.run(words.trim()).succeeded();
+            assert_eq!(it.rows("data"), ALL_COMPANIES);
+        }
+    }
+}
+
+#[test]
+fn one_group_replaces_files_of_its_own_and_fails_where_they_hold_others_too() {
+    let it = Downloader::new();
+    let one = "download -cd configs/config_ECC_T001_MANDT-100.json";
+    it.run(&format!("{CONFIGURE} -g MANDT")).succeeded();
+    it.run("download -ts ECC -t T001 -dd data -g MANDT LAND1").succeeded();
+    it.run(one).succeeded();
+    assert_eq!(it.rows("data"), ALL_COMPANIES);
+
+    it.run("download -ts ECC -t T001 -dd data").succeeded();
+    let before = it.site.files("data");
+    it.run(one).failed(&["twice", "other groups"]);
+    it.site.replace("configs/config_ECC_T001_MANDT-000.json", "\"CAPITAL\"", "\"GONE\"");
+    it.run(DOWNLOAD).failed(&["GONE", "other groups"]);
+    assert_eq!(it.site.files("data"), before);
+}
+
+#[test]
+fn a_job_replaces_its_files_after_an_edit_but_never_another_jobs() {
+    let it = Downloader::new();
+    let job =
+        |column: &str| json!({"table_schema": "ECC", "table": "T001", "download_dir": "data", "fields": {column: {}}});
+    it.site.write("configs/a.json", job("BUKRS").to_string());
+    it.site.write("configs/b.json", job("LAND1").to_string());
+    it.run(DOWNLOAD).was_called_wrongly(&["a.json", "b.json", "same folder"]);
+
+    it.run("download -cd configs/b.json").succeeded();
+    let before = it.site.files("data");
+    it.run("download -cd configs/a.json").failed(&["another job"]);
+    assert_eq!(it.site.files("data"), before);
+
+    it.site.write("configs/b.json", job("MANDT").to_string());
+    it.site.write("moved.json", job("MANDT").to_string());
+    for config in ["configs/b.json", "moved.json"] {
+        it.run(&format!("download -cd {config}")).succeeded();
+        assert_eq!(it.rows("data"), ["000", "000", "000", "100", "100"]);
+    }
+}
+
+#[test]
+fn a_replacement_without_patterns_warns() {
+    let it = Downloader::new();
+    it.site.write("a.json", r#"{"fields": {"SINCE": {"null_const": "19000101"}}}"#);
+    it.run("download -cd a.json -ts ECC -t T001 -dd data").warned(&["SINCE", "no effect"]);
+}
+
+#[test]
+fn more_groups_than_are_planned_at_once_replace_a_whole_download_together() {
+    let it = Downloader::new();
+    it.sql(
+        "CREATE COLUMN TABLE ECC.N (ID INTEGER PRIMARY KEY);
+        INSERT INTO ECC.N SELECT GENERATED_PERIOD_START FROM SERIES_GENERATE_INTEGER(1, 0, 70)",
+    );
+    it.run("download -ts ECC -t N -dd data").succeeded();
+    it.run("configure -cd configs -ts ECC -t N -dd data -g ID").succeeded();
+    it.run(DOWNLOAD).succeeded();
+    assert_eq!((it.site.files("data").len(), it.rows("data").len()), (70, 70));
 }

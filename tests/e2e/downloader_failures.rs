@@ -106,6 +106,7 @@ fn a_wrong_call_is_named_before_hana_is_asked() {
         ("[\n{\"tabel\": \"T\"}]", &["bad.json", "line 2", "tabel"][..]),
         ("[{\"rec_size\": -1}]", &["bad.json", "line 1"]),
         ("[{\"table\": \"T\"", &["bad.json", "line 1"]),
+        ("[{\"table\": \"T\",\n\"rec_size\": \"10\"}]", &["line 2", "rec_size", "without quotes"]),
         ("[]", &["bad.json", "no job"]),
         ("[\0]\0", &["bad.json", "UTF-8"]),
     ] {

@@ -86,7 +86,7 @@ impl Checksum {
             rows: digest.rows,
             data: data(digest),
             columns: hash_of(&names)?,
-            settings: hash_of(&(it.origin, it.columns, it.filter, it.equal, it.null_rules, it.types))?,
+            settings: hash_of(&(&it.origin, &it.columns, it.condition(), &it.equal, &it.null_rules, &it.types))?,
         })
     }
 

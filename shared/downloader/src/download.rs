@@ -6,8 +6,9 @@ use erplake_model::Result;
 use erplake_store::Store;
 use serde::{Deserialize, Serialize};
 
-use crate::checksum::{Digest, hash_of, review};
-use crate::file::{DataFile, Mark};
+use crate::checksum::{Digest, review};
+use crate::file::DataFile;
+use crate::mark::Mark;
 use crate::names::{DATA_SUFFIX, stem};
 use crate::{Checksum, Job, Stamp};
 
@@ -24,6 +25,7 @@ pub struct Download {
     pub(crate) chunks: usize,
     pub(crate) stamp: Stamp,
     pub(crate) mark: Mark,
+    pub(crate) family: Option<usize>,
     pub(crate) checksum: Option<Checksum>,
     pub(crate) warnings: Vec<String>,
 }
@@ -56,13 +58,13 @@ impl Download {
         let records = connection.records(&extract, job.size())?;
         let chunks = connection.plan(&extract, records.map_or(Size::Unlimited, Size::Records))?;
         let (changes, checksum) = review(job, &extract)?;
-        let source = hash_of(&(extract.origin(), &job.filter, job.group()))?;
         let download = Self {
             group: job.group(),
             records,
             chunks: chunks.len(),
             stamp,
-            mark: Mark { source, run: stamp.time, job: stamp.job },
+            mark: Mark::new(job, &extract, &stamp)?,
+            family: job.family,
             checksum,
             warnings: [extract.warnings(), &changes].concat(),
             extract,
@@ -140,7 +142,7 @@ impl<'a> Files<'a> {
         let file = self.receipt.files.len() * Attempt::MOST + self.attempt.number;
         let digits = stamp.digits((file * chunks + self.attempt.chunk) as u64);
         let name = format!("data_{}_{digits}{DATA_SUFFIX}", stem(extract.origin(), stamp, &group));
-        let file = DataFile::new(self.target.upload(&name)?, extract, &batch.rows, mark);
+        let file = DataFile::new(self.target.upload(&name)?, extract, &batch.rows, &mark.narrowed(&group));
         self.receipt.files.push(name);
         self.group = batch.group.to_vec();
         file

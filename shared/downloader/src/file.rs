@@ -5,7 +5,6 @@ use std::io;
 
 use arrow::array::{Array, RecordBatch};
 use arrow::datatypes::DataType;
-use chrono::{DateTime, Utc};
 use erplake_hana::Extract;
 use erplake_model::{Error, Result, contained};
 use erplake_store::{Object, Store, Upload};
@@ -16,9 +15,9 @@ use parquet::file::FOOTER_SIZE;
 use parquet::file::metadata::{FooterTail, KeyValue, ParquetMetaDataReader};
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::schema::types::ColumnPath;
-use serde::{Deserialize, Serialize};
 
 use crate::checksum::fold;
+use crate::mark::Mark;
 
 const MARK_KEY: &str = "erplake.download";
 /// A column gets a dictionary if at most half of this many first values are distinct.
@@ -26,14 +25,6 @@ const TRIED_ROWS: usize = 2048;
 const PAGE_BYTES: usize = 128 << 10;
 /// The footer is held until the end, and has an entry for each column of each row group.
 const MOST_FOOTER_ENTRIES: usize = 20_000;
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Mark {
-    /// Stands for the table or query, the filter and the group.
-    pub(crate) source: String,
-    pub(crate) run: DateTime<Utc>,
-    pub(crate) job: u64,
-}
 
 impl Mark {
     /// `None` for a file that something else wrote.

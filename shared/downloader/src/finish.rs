@@ -1,23 +1,16 @@
-//! The end of a download: its files take the place of those from earlier runs, or are taken back.
-//!
-//! Names alone do not say whose a file is, so none is deleted unless its footer does.
+//! The end of a run: each job's files take the place of those from earlier runs, or are taken back.
 
-use std::collections::HashSet;
+use std::collections::BTreeMap;
 
-use chrono::TimeDelta;
 use erplake_hana::Tallies;
-use erplake_model::{Error, ErrorKind, Result};
+use erplake_model::{Error, Result, side_by_side};
 use erplake_store::Store;
 use serde::{Deserialize, Serialize};
 
-use crate::file::Mark;
-use crate::names::{DATA_SUFFIX, data_prefix};
+use crate::mark::Mark;
+use crate::names::data_prefix;
+use crate::sweep::sweep;
 use crate::{Download, Receipt};
-
-/// No writer leaves a file alone for this long.
-const ABANDONED_AFTER: TimeDelta = TimeDelta::days(1);
-/// `_` and the twenty digits.
-const STAMP_LENGTH: usize = 21;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Report {
@@ -30,17 +23,37 @@ pub struct Report {
     pub warnings: Vec<String>,
 }
 
+/// A job that has nothing more to write. It is small, since it waits for the other jobs of its target.
+#[derive(Clone)]
+pub struct Ending {
+    pub name: String,
+    pub outcome: Result<Report>,
+    pub(crate) target: Store,
+    pub(crate) mark: Mark,
+    pub(crate) prefix: String,
+    pub(crate) family: Option<usize>,
+}
+
 impl Download {
-    /// Takes one receipt for each chunk, and may be repeated. If a null rule has wiped a column, it abandons the job.
-    ///
-    /// After any other error, do not abandon it: some of the earlier files may be gone.
-    pub fn finish(&self, target: &Store, receipts: &[Receipt]) -> Result<Report> {
+    /// Takes one receipt for each chunk, or the error of one. It deletes nothing, and may be repeated.
+    pub fn end(&self, name: &str, target: &Store, receipts: Result<Vec<Receipt>>) -> Ending {
+        Ending {
+            name: name.to_owned(),
+            outcome: receipts.and_then(|receipts| self.report(target, &receipts)),
+            target: target.clone(),
+            mark: self.mark.clone(),
+            prefix: data_prefix(self.extract.origin(), &self.stamp),
+            family: self.family,
+        }
+    }
+
+    fn report(&self, target: &Store, receipts: &[Receipt]) -> Result<Report> {
         if receipts.len() != self.chunks {
             return Err(Error::internal(format!("{} receipts for {} chunks", receipts.len(), self.chunks)));
         }
         let mut tallies = Tallies::default();
         receipts.iter().for_each(|receipt| tallies.merge(&receipt.tallies));
-        tallies.check().or_else(|error| self.abandon(target).and(Err(error)))?;
+        tallies.check()?;
         let mut files: Vec<_> = receipts.iter().flat_map(|receipt| receipt.files.clone()).collect();
         if files.is_empty() {
             files = self.write_empty(target)?;
@@ -49,49 +62,33 @@ impl Download {
         let mut warnings = self.warnings.clone();
         let digest = receipts.iter().map(|receipt| receipt.digest).sum();
         warnings.extend(self.checksum.as_ref().and_then(|checksum| checksum.compare(digest)));
-        // A file of this run that no receipt names is from an attempt that failed.
-        let is_stale = |mark: &Mark| *mark == self.mark || mark.run < self.mark.run;
-        let (replaced, foreign) = self.sweep(target, &files, is_stale)?;
-        if foreign > 0 {
-            warnings.push(format!("{foreign} of the files under the same names are not erplake's, and were left"));
-        }
-        Ok(Report { rows: receipts.iter().map(|receipt| receipt.rows).sum(), files, replaced, tallies, warnings })
-    }
-
-    /// Deletes what this run has written for the job, which leaves the last finished download as it was.
-    pub fn abandon(&self, target: &Store) -> Result<()> {
-        self.sweep(target, &[], |mark| *mark == self.mark).map(drop)
-    }
-
-    /// Gives the numbers of earlier runs' files that it deleted, and of other writers' files named like those kept.
-    fn sweep(&self, target: &Store, kept: &[String], is_stale: impl Fn(&Mark) -> bool) -> Result<(usize, usize)> {
-        let prefix = data_prefix(self.extract.origin(), &self.stamp, &self.group);
-        let stems: HashSet<_> = kept.iter().filter_map(|name| without_stamp(name)).collect();
-        let kept: HashSet<_> = kept.iter().collect();
-        let (mut stale, mut earlier, mut foreign) = (Vec::new(), 0, 0);
-        for file in target.files("")? {
-            if file.is_unfinished() && file.modified < self.mark.run - ABANDONED_AFTER {
-                stale.push(file.path);
-                continue;
-            }
-            let stem = without_stamp(&file.path).filter(|stem| stem.starts_with(&prefix) && !kept.contains(&file.path));
-            let Some(stem) = stem else { continue };
-            match Mark::of(target, &file) {
-                Ok(Some(mark)) if mark.source == self.mark.source && is_stale(&mark) => {
-                    earlier += usize::from(mark != self.mark);
-                    stale.push(file.path);
-                }
-                Ok(None) => foreign += usize::from(stems.contains(stem)),
-                Err(error) if error.kind() != ErrorKind::Changed => return Err(error),
-                // It is another job's, which may be replacing it just now.
-                _ => {}
-            }
-        }
-        target.delete(&stale).map(|()| (earlier, foreign))
+        Ok(Report { rows: receipts.iter().map(|receipt| receipt.rows).sum(), files, replaced: 0, tallies, warnings })
     }
 }
 
-fn without_stamp(name: &str) -> Option<&str> {
-    let name = name.strip_suffix(DATA_SUFFIX)?;
-    name.get(..name.len().checked_sub(STAMP_LENGTH)?)
+impl Ending {
+    /// Takes all of a run's jobs for some targets, and gives each one's name and last word. It may be repeated.
+    pub fn finish(endings: Vec<Self>, threads: usize) -> Vec<(String, Result<Report>)> {
+        let mut targets: BTreeMap<String, Vec<Self>> = BTreeMap::new();
+        for ending in endings {
+            targets.entry(ending.target.describe("")).or_default().push(ending);
+        }
+        let targets: Vec<_> = targets.into_values().collect();
+        let readers = (threads / targets.len().max(1)).max(1);
+        let finished = side_by_side(threads, &targets, |jobs| {
+            let (target, mut jobs) = (&jobs[0].target, jobs.clone());
+            if let Err(error) = sweep(target, &mut jobs, readers) {
+                jobs.iter_mut().for_each(|job| job.outcome = Err(job.unswept(&error)));
+            }
+            jobs
+        });
+        finished.into_iter().flatten().map(|job| (job.name, job.outcome)).collect()
+    }
+
+    /// It has the kind of the target's error, which says whether finishing again can help.
+    fn unswept(&self, error: &Error) -> Error {
+        let Err(own) = &self.outcome else { return error.clone() };
+        Error::new(error.kind(), own.summary())
+            .advise("Files of this run may be left in the target, until a download succeeds")
+    }
 }

@@ -57,6 +57,13 @@ pub struct Job {
     pub group_count: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub checksum: Option<Checksum>,
+
+    /// Where its config file is. Empty for the command line.
+    #[serde(skip)]
+    pub config: String,
+    /// How many jobs of the run hold all groups between them, if this is one of them.
+    #[serde(skip)]
+    pub family: Option<usize>,
 }
 
 fn is_zero(number: &u64) -> bool {
@@ -152,7 +159,7 @@ impl Job {
         let selection = Selection {
             columns: listed.map(|(name, _)| name.clone()).collect(),
             omit_key: true,
-            filter: self.filter.clone().filter(|filter| !filter.trim().is_empty()),
+            filter: self.filter.clone(),
             group_by: self.group_by.clone(),
             equal: self.group(),
             null_rules: self.rules(),
@@ -200,7 +207,11 @@ impl Job {
     }
 
     fn rules(&self) -> Vec<NullRule> {
-        let own = self.fields.0.iter().filter(|(_, it)| !it.nulls.is_empty() || !it.not_nulls.is_empty());
+        // A replacement without patterns is passed on to be warned of, unless it would hide a rule that has some.
+        let is_alone = |name: &str| self.null_treatment.iter().all(|rule| rule.field != name);
+        let own = self.fields.0.iter().filter(|(name, it)| {
+            !it.nulls.is_empty() || !it.not_nulls.is_empty() || (it.null_const.is_some() && is_alone(name))
+        });
         let own = own.cloned().map(|(field, FieldEntry { null_const, nulls, not_nulls, matching, .. })| NullRule {
             field,
             null_const,

@@ -7,7 +7,10 @@ use std::path::Path;
 use erplake_hana::{Connection, Extract, Group};
 use erplake_model::{Error, Result};
 
+use crate::mark::Scope;
 use crate::{Grouping, Job};
+
+const TARGET_FLAG: &str = "--download_dir";
 
 #[derive(Clone, Debug, Default)]
 pub struct Jobs {
@@ -36,7 +39,9 @@ impl Jobs {
         let mut jobs = Self::default();
         for path in paths {
             let bytes = fs::read(&path).map_err(|error| unreadable(&path, error))?;
-            jobs.add(&path.file_name().unwrap_or_default().to_string_lossy(), &bytes, flags)?;
+            let place = fs::canonicalize(&path).unwrap_or_else(|_| path.clone());
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            jobs.add(&name, &place.to_string_lossy(), &bytes, flags)?;
         }
         match jobs.all.is_empty() {
             true => Err(Error::config("it holds no job").in_file(path.display().to_string())),
@@ -45,21 +50,40 @@ impl Jobs {
     }
 
     /// Adds the jobs of a config file, checked as far as they can be without HANA. Add files in order of name.
-    pub fn add(&mut self, file: &str, bytes: &[u8], flags: &Job) -> Result<()> {
+    ///
+    /// `place` is the file's whole path or URL.
+    pub fn add(&mut self, file: &str, place: &str, bytes: &[u8], flags: &Job) -> Result<()> {
         let jobs = Job::parse(bytes).map_err(|error| error.in_file(file))?;
         let several = jobs.len() > 1;
         for (number, job) in (1..).zip(jobs) {
             let (name, job) = (if several { format!("{file} ({number})") } else { file.to_owned() }, job.or(flags));
             job.selection().map_err(|error| error.in_file(&name))?;
+            let beats_flag = !flags.download_dir.is_empty() && job.download_dir != flags.download_dir;
+            if beats_flag && self.warnings.iter().all(|(about, _)| about != TARGET_FLAG) {
+                let warning = format!("it does not apply to jobs with a `download_dir` of their own, such as {name}");
+                self.warnings.push((TARGET_FLAG.to_owned(), warning));
+            }
             // `configure` writes a new file each time for a query.
-            let bare = |job: &Job| Job { checksum: None, ..job.clone() };
+            let bare = |job: &Job| Job { checksum: None, config: String::new(), ..job.clone() };
             let is_same = |it: &Job| it.grouping == job.grouping && it.table == job.table && bare(it) == bare(&job);
             if let Some(index) = self.all.iter().position(|(_, earlier)| is_same(earlier)) {
                 self.warnings.push((self.all.remove(index).0, format!("it is passed over, since {name} is the same")));
             }
-            self.all.push((name, job));
+            self.all.push((name, Job { config: place.to_owned(), ..job }));
         }
         Ok(())
+    }
+
+    /// For each job, an error if another would write some of the same rows to the same target.
+    pub fn clashes<T: PartialEq>(jobs: &[(String, Job)], targets: &[T]) -> Result<Vec<Result<()>>> {
+        let scopes = jobs.iter().map(|(_, job)| Scope::of(job)).collect::<Result<Vec<_>>>()?;
+        let check = |own: usize| {
+            let clashes = |&it: &usize| it != own && scopes[it].overlaps(&scopes[own]) && targets[it] == targets[own];
+            let Some(other) = (0..jobs.len()).find(clashes) else { return Ok(()) };
+            Err(Error::config(format!("{} writes some of the same rows to the same folder", jobs[other].0))
+                .advise("Give each its own `download_dir`, or remove one"))
+        };
+        Ok((0..jobs.len()).map(check).collect())
     }
 
     /// For a folder: adds a job for each group that has none, where `configure`'s files for a table are all there.
@@ -94,13 +118,15 @@ impl Jobs {
         let known: HashSet<_> = members.iter().map(values).collect();
         let mut later = connection.groups(&extract)?;
         later.retain(|group| !known.contains(&group.values));
+        let counts: Vec<_> = members.iter().map(|&index| self.all[index].1.group_count).collect();
+        let is_whole = counts.iter().any(|&count| counts.iter().filter(|&&it| it == count).count() as u64 == count);
+        let family = is_whole.then_some(members.len() + later.len());
+        members.iter().for_each(|&index| self.all[index].1.family = family);
         if later.is_empty() {
             return Ok(());
         }
 
         let (name, model) = self.all[members[0]].clone();
-        let counts: Vec<_> = members.iter().map(|&index| self.all[index].1.group_count).collect();
-        let is_whole = counts.iter().any(|&count| counts.iter().filter(|&&it| it == count).count() as u64 == count);
         let lacking = format!("no config file is there for {} of its groups", later.len());
         if !is_whole {
             let warning = format!("{lacking}, which are not downloaded; `configure` writes one for each");

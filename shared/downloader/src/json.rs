@@ -89,13 +89,29 @@ fn list<T: DeserializeOwned>(text: &str) -> Result<Vec<T>> {
         let message = error.to_string();
         let reason = message.rsplit_once(" at line ").map_or(&*message, |(reason, _)| reason);
         let reason = match error.is_data() {
-            true => {
-                reason.replace("expected i64", "expected a whole number").replace("expected u64", "expected a count")
-            }
+            true => explained(reason, key_before(text, &error)),
             false => format!("this is not JSON: {reason}"),
         };
         Error::config(format!("{reason}, at character {}", error.column())).at(Position::Line(error.line() as u64))
     })
+}
+
+/// serde speaks of Rust's types, and names no key for a wrong value.
+fn explained(reason: &str, key: Option<&str>) -> String {
+    let is_quoted_number = reason.starts_with("invalid type: string") && reason.ends_with("64");
+    let is_of_value = ["invalid", "unknown variant"].iter().any(|start| reason.starts_with(start));
+    let key = key.filter(|_| is_of_value).map(|key| format!("`{key}`: ")).unwrap_or_default();
+    let reason = reason.replace("expected i64", "expected a whole number").replace("expected u64", "expected a count");
+    format!("{key}{reason}{}", if is_quoted_number { " in digits, without quotes" } else { "" })
+}
+
+/// The last key before the fault, unless its object has ended.
+fn key_before<'a>(text: &'a str, error: &serde_json::Error) -> Option<&'a str> {
+    let line: usize = text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
+    let read = &text[..text.floor_char_boundary(line + error.column())];
+    let (colon, head) =
+        read.rmatch_indices(':').find_map(|(at, _)| Some((at, read[..at].trim_end().strip_suffix('"')?)))?;
+    head.rsplit('"').next().filter(|_| !read[colon..].trim_end_matches('}').contains('}'))
 }
 
 /// Python keeps a backslash that starts no escape. Those that do start one mean the same to a regular expression.

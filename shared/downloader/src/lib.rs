@@ -11,13 +11,15 @@ mod finish;
 mod job;
 mod jobs;
 mod json;
+mod mark;
 mod names;
 mod runner;
+mod sweep;
 
 pub use checksum::Checksum;
 pub use configure::Configured;
 pub use download::{Attempt, Download, Receipt};
-pub use finish::Report;
+pub use finish::{Ending, Report};
 pub use job::{FieldEntry, Grouping, Job, Mode, at_home};
 pub use jobs::Jobs;
 pub use json::{Fields, null_rules};

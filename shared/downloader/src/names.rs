@@ -46,10 +46,10 @@ pub(crate) fn stem(origin: &Origin, stamp: &Stamp, group: &[(String, Value)]) ->
     if stem.len() > LONGEST_STEM { suffixed(shortened(&stem), &stem) } else { stem }
 }
 
-/// How the names of a job's data files start in every run, whatever groups they are cut into.
-pub(crate) fn data_prefix(origin: &Origin, stamp: &Stamp, group: &[(String, Value)]) -> String {
+/// How the names of a source's data files start in every run, whatever groups they hold.
+pub(crate) fn data_prefix(origin: &Origin, stamp: &Stamp) -> String {
     match origin {
-        Origin::Table { .. } => format!("data_{}", shortened(&stem(origin, stamp, group))),
+        Origin::Table { .. } => format!("data_{}", shortened(&stem(origin, stamp, &[]))),
         Origin::Query(_) => format!("data_{QUERY}"),
     }
 }
@@ -90,6 +90,6 @@ mod tests {
         let group = |end: &str| [("G".to_owned(), Some("é".repeat(300) + end))];
         let [one, other] = ["1", "2"].map(|end| stem(&origin, &stamp, &group(end)));
         assert!(one != other && one.len() < 200 && one.starts_with("S__slash_BIC_slash_A_dot_B_G-é"));
-        assert!(format!("data_{one}").starts_with(&data_prefix(&origin, &stamp, &group("1"))));
+        assert!(format!("data_{one}").starts_with(&data_prefix(&origin, &stamp)));
     }
 }

@@ -1,14 +1,15 @@
 //! Runs jobs in this process, with their chunks side by side on several connections.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use chrono::{DateTime, Utc};
 use erplake_hana::{Chunk, Connection, Login, Pool};
-use erplake_model::{Access, Error, Result, side_by_side};
+use erplake_model::{Access, Result, side_by_side};
 use erplake_store::Store;
 
-use crate::{Attempt, Download, Job, Receipt, Report, Stamp};
+use crate::{Attempt, Download, Ending, Job, Jobs, Report, Stamp};
 
 /// For all workers together. The allocator, uploads and the program itself take the rest of 256 MiB.
 const MEMORY: usize = 128 << 20;
@@ -47,10 +48,16 @@ impl Runner {
         Ok(Self { pool, workers: workers.max(1) })
     }
 
-    /// Opens each job's target. A relative folder starts at `base`.
+    /// Opens each job's target, and refuses jobs that [clash](Jobs::clashes). A relative folder starts at `base`.
     pub fn targets(jobs: &[(String, Job)], base: &Path) -> Result<Vec<Store>> {
         let open = |job: &Job| Store::open(&job.target(base)?, &Access::default());
-        jobs.iter().map(|(name, job)| open(job).map_err(|error| error.in_file(name))).collect()
+        let targets = jobs.iter().map(|(name, job)| open(job).map_err(|error| error.in_file(name)));
+        let targets = targets.collect::<Result<Vec<_>>>()?;
+        let places: Vec<_> = targets.iter().map(|target| target.describe("")).collect();
+        for ((name, _), clash) in jobs.iter().zip(Jobs::clashes(jobs, &places)?) {
+            clash.map_err(|error| error.in_file(name))?;
+        }
+        Ok(targets)
     }
 
     /// A job that fails leaves its target as it was, and keeps no other from running.
@@ -62,7 +69,9 @@ impl Runner {
         tell: &(dyn Fn(Event) + Sync),
     ) {
         let numbered: Vec<_> = jobs.iter().zip(targets).enumerate().collect();
-        for wave in numbered.chunks(JOBS_AT_ONCE) {
+        let places: Vec<_> = targets.iter().map(|target| target.describe("")).collect();
+        let mut waiting = Vec::new();
+        for (number, wave) in (1..).zip(numbered.chunks(JOBS_AT_ONCE)) {
             let planned = self.each(wave, |&(index, ((name, job), target))| {
                 match self.connected(|connection| Download::plan(connection, job, Stamp::new(time, index, jobs.len())))
                 {
@@ -76,11 +85,17 @@ impl Runner {
                     }
                 }
             });
-            self.write_all(&planned.into_iter().flatten().collect::<Vec<_>>(), tell);
+            waiting.extend(self.write_all(&planned.into_iter().flatten().collect::<Vec<_>>(), tell));
+            // A target is finished once, after the last of its jobs.
+            let busy: HashSet<_> = places.iter().skip(number * JOBS_AT_ONCE).collect();
+            let ready = waiting.extract_if(.., |job| !busy.contains(&job.target.describe(""))).collect();
+            for (name, outcome) in Ending::finish(ready, self.workers) {
+                tell(Event::Ended(&name, outcome));
+            }
         }
     }
 
-    fn write_all(&self, jobs: &[Planned], tell: &(dyn Fn(Event) + Sync)) {
+    fn write_all(&self, jobs: &[Planned], tell: &(dyn Fn(Event) + Sync)) -> Vec<Ending> {
         let chunks = jobs.iter().flat_map(|job| {
             job.chunks.iter().enumerate().map(move |(chunk, range)| (job, (Attempt { chunk, number: 0 }, range)))
         });
@@ -99,14 +114,8 @@ impl Runner {
         let mut outcomes = outcomes.into_iter();
         let ends = jobs.iter().map(|job| (job, outcomes.by_ref().take(job.chunks.len()).flatten().collect::<Vec<_>>()));
         self.each(&ends.collect::<Vec<_>>(), |(job, outcomes)| {
-            let ended = match outcomes.iter().cloned().collect::<Result<Vec<Receipt>>>() {
-                Ok(receipts) => job.download.finish(job.target, &receipts),
-                Err(error) if job.download.abandon(job.target).is_ok() => Err(error),
-                Err(error) => Err(Error::new(error.kind(), error.summary())
-                    .advise("Files of this run may be left in the target, until a download succeeds")),
-            };
-            tell(Event::Ended(job.name, ended));
-        });
+            job.download.end(job.name, job.target, outcomes.iter().cloned().collect())
+        })
     }
 
     pub fn connected<T>(&self, work: impl FnMut(&mut Connection) -> Result<T>) -> Result<T> {

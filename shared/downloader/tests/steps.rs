@@ -2,9 +2,9 @@
 #![cfg(test)]
 
 use chrono::DateTime;
-use erplake_downloader::{Download, Job, Receipt, Stamp};
+use erplake_downloader::{Attempt, Download, Ending, Job, Receipt, Report, Stamp};
 use erplake_hana::{Chunk, Connection, Login};
-use erplake_model::ErrorKind;
+use erplake_model::{ErrorKind, Result};
 use erplake_store::Store;
 use hana_test_server::{Options, Server};
 
@@ -39,8 +39,15 @@ impl Rig {
     }
 
     fn write(&mut self, (download, chunks): &(Download, Vec<Chunk>)) -> Vec<Receipt> {
-        let write = |chunk| download.write(&mut self.connection, &self.target, chunk, 1 << 20, &|_| ()).unwrap();
+        let write = |(chunk, range)| {
+            let attempt = Attempt { chunk, number: 0 };
+            download.write(&mut self.connection, &self.target, (attempt, range), 1 << 20, &|_| Ok(())).unwrap()
+        };
         chunks.iter().enumerate().rev().map(write).collect()
+    }
+
+    fn finish(&self, download: &Download, receipts: &[Receipt]) -> Result<Report> {
+        Ending::finish(vec![download.end("job", &self.target, Ok(receipts.to_vec()))], 1).remove(0).1
     }
 
     /// The second and the microseconds in each file's name.
@@ -56,12 +63,12 @@ fn a_chunk_that_is_written_again_leaves_only_the_files_of_its_receipt() {
     let plan = rig.plan(0);
     rig.server.execute("INSERT INTO S.T VALUES (5, 'ab')").unwrap();
     rig.write(&plan);
-    assert_eq!(rig.stamps(), [0, 1, 2]);
+    assert_eq!(rig.stamps(), [0, 1, 2 * Attempt::MOST as u32]);
 
     rig.server.execute("DELETE FROM S.T WHERE ID = 5").unwrap();
     let receipts = rig.write(&plan);
     for _ in 0..2 {
-        assert_eq!((plan.0.finish(&rig.target, &receipts).unwrap().rows, rig.stamps()), (4, vec![0, 1]));
+        assert_eq!((rig.finish(&plan.0, &receipts).unwrap().rows, rig.stamps()), (4, vec![0, 1]));
     }
 }
 
@@ -70,8 +77,8 @@ fn a_late_finish_keeps_the_files_of_a_newer_run() {
     let mut rig = Rig::new();
     let (older, newer) = (rig.plan(0), rig.plan(1));
     let receipts = [&older, &newer].map(|plan| rig.write(plan));
-    assert_eq!(older.0.finish(&rig.target, &receipts[0]).unwrap().replaced, 0);
-    assert_eq!(newer.0.finish(&rig.target, &receipts[1]).unwrap().replaced, 2);
+    assert_eq!(rig.finish(&older.0, &receipts[0]).unwrap().replaced, 0);
+    assert_eq!(rig.finish(&newer.0, &receipts[1]).unwrap().replaced, 2);
     assert_eq!(rig.stamps(), [1_000_000, 1_000_001]);
 }
 
@@ -81,6 +88,6 @@ fn a_column_that_is_wiped_after_the_plan_takes_the_run_back() {
     let plan = rig.plan(0);
     rig.server.execute("UPDATE S.T SET A = 'a'").unwrap();
     let receipts = rig.write(&plan);
-    assert_eq!(plan.0.finish(&rig.target, &receipts).unwrap_err().kind(), ErrorKind::Stopped);
+    assert_eq!(rig.finish(&plan.0, &receipts).unwrap_err().kind(), ErrorKind::Stopped);
     assert!(rig.stamps().is_empty());
 }

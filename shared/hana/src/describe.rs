@@ -54,12 +54,12 @@ impl Connection {
                 columns[place(&index)].retype(*kind)?;
             }
         }
-        let is_whole = selection.columns.is_empty() && selection.filter.is_none() && equal.is_empty();
+        let is_whole = selection.columns.is_empty() && selection.condition().is_none() && equal.is_empty();
         Ok(Extract {
             warnings: attach_rules(selection, &mut columns[..chosen.len()])?,
             verbatim: matches!(origin, Origin::Query(_)) && is_whole && key.is_empty() && group_by.is_empty(),
             origin: origin.clone(),
-            filter: selection.filter.clone(),
+            filter: selection.condition().map(str::to_owned),
             equal,
             read: columns,
             delivered: chosen.len(),
@@ -106,6 +106,9 @@ fn attach_rules(selection: &Selection, columns: &mut [Column]) -> Result<Vec<Str
         let idle = |reason: &str| format!("the null rule for {} has no effect: {reason}", rule.field);
         let index = position(&columns.iter().map(Column::name).collect::<Vec<_>>(), &rule.field);
         match index.map(|index| &mut columns[index]) {
+            _ if rule.nulls.is_empty() && rule.not_nulls.is_empty() => {
+                warnings.push(idle("it has neither `nulls` nor `not_nulls`"));
+            }
             None => warnings.push(idle("no such column is read")),
             Some(column) if !column.holds_text() => warnings.push(idle("the column is not text")),
             Some(column) if column.rule.is_some() => {

@@ -76,13 +76,12 @@ impl Selection {
 
     /// Finds the faults that need no connection to find.
     pub fn check(&self) -> Result<()> {
-        for (index, rule) in self.null_rules.iter().enumerate() {
-            Rule::compile(rule)?;
-            if self.null_rules[..index].iter().any(|earlier| earlier.field == rule.field) {
-                return Err(Error::config("it has two null rules").in_column(&rule.field));
-            }
-        }
-        Ok(())
+        self.null_rules.iter().try_for_each(|rule| Rule::compile(rule).map(drop))
+    }
+
+    /// The filter, unless it is blank.
+    pub fn condition(&self) -> Option<&str> {
+        self.filter.as_deref().filter(|filter| !filter.trim().is_empty())
     }
 }
 

@@ -55,10 +55,18 @@ fn failure(error: &HdbError) -> Error {
     }
 }
 
+pub(crate) fn is_unknown_column(error: &Error) -> bool {
+    error.kind() == ErrorKind::BadInput && error.summary().contains(&answer(260))
+}
+
+fn answer(code: i32) -> String {
+    format!("HANA answers with error {code} (")
+}
+
 /// HANA's own text is kept only where it speaks of the statement. Other texts can quote data.
 fn refusal(error: &ServerError) -> Error {
     let code = error.code();
-    let said = |meaning: &str| format!("HANA answers with error {code} ({meaning})");
+    let said = |meaning: &str| format!("{}{meaning})", answer(code));
     let login = |meaning: &str| Error::new(ErrorKind::LoginRefused, said(meaning));
     let ask = "Ask HANA's administrator to open the user again";
     match code {

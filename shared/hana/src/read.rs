@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::column::Wire;
 use crate::connection::Cursor;
-use crate::failure::transient;
+use crate::failure::{is_unknown_column, transient};
 use crate::plan::number;
 use crate::sql::{self, Statement};
 use crate::values::{Batcher, Spelled, agree};
@@ -15,6 +15,7 @@ use crate::{Chunk, Connection, Extract, Tallies, Value};
 
 /// More rows in one reply save no time, even at long distance, that more connections would not save better.
 const MOST_FETCHED_ROWS: usize = 20_000;
+const CHANGED: &str = "the columns have changed since the read was planned";
 
 /// Some rows, never none, with the schema of the extract.
 pub struct Batch<'a> {
@@ -60,7 +61,9 @@ impl Connection {
                     .advise("If it happens again, the view or query gives other rows each time it runs")),
             }
         });
-        read.map_err(|error| extract.blame(error))
+        // Every name was known to HANA when the read was planned.
+        let dropped = |error: &Error| Error::new(ErrorKind::Changed, format!("{CHANGED}: {}", error.summary()));
+        read.map_err(|error| extract.blame(if is_unknown_column(&error) { dropped(&error) } else { error }))
     }
 
     fn count(&self, statement: Statement) -> Result<u64> {
@@ -129,7 +132,7 @@ impl Connection {
         let cursor = self.query(statement, (bytes / row_bytes).clamp(1, MOST_FETCHED_ROWS) as u32)?;
 
         // A change to a table's columns shows through every snapshot.
-        let changed = || Error::new(ErrorKind::Changed, "the columns have changed since the read was planned");
+        let changed = || Error::new(ErrorKind::Changed, CHANGED);
         let metadata = cursor.rows.metadata();
         let mut pairs = extract.read.iter().zip(metadata.iter());
         match pairs.find(|(column, now)| column.wire != Wire::of(now) || column.name() != now.displayname()) {

@@ -1,5 +1,6 @@
 //! Every statement that is sent to HANA. Names are quoted and values are bound; only a query and a filter are SQL.
 
+mod query;
 mod range;
 
 use erplake_model::Result;
@@ -29,6 +30,12 @@ impl Statement {
 
     fn within(self, before: &str, after: &str) -> Self {
         Self { text: format!("{before}{}{after}", self.text), ..self }
+    }
+
+    /// Puts in front the `WITH` list that [`from`] leaves out.
+    fn outermost(self, origin: &Origin) -> Self {
+        let Origin::Query(text) = origin else { return self };
+        self.within(query::split(text).0, "")
     }
 }
 
@@ -62,12 +69,13 @@ fn about(text: &str, schema: &str, name: &str) -> Statement {
 /// No columns stand for all.
 pub(crate) fn no_rows(origin: &Origin, columns: &[&Listed]) -> Statement {
     let list = list(columns.iter().map(|(name, declared)| selected(name, Some(declared))));
-    Statement::plain(format!("SELECT {} FROM {} WHERE 1 = 0", if list.is_empty() { "*" } else { &list }, from(origin)))
+    let list = if list.is_empty() { "*" } else { &list };
+    Statement::plain(format!("SELECT {list} FROM {} WHERE 1 = 0", from(origin))).outermost(origin)
 }
 
 pub(crate) fn rows(extract: &Extract, chunk: &Chunk) -> Result<Statement> {
     match &extract.origin {
-        Origin::Query(query) if extract.verbatim => Ok(Statement::plain(bare(query))),
+        Origin::Query(text) if extract.verbatim => Ok(Statement::plain(query::bare(text))),
         _ => Ok(select(extract, &read(extract), chunk)?.within("", &order_by(&extract.pick(&extract.order())))),
     }
 }
@@ -112,13 +120,18 @@ pub(crate) fn borders(extract: &Extract, step: u64) -> Result<Statement> {
     let window = partition + &order_by(key);
     let numbered = format!("{}, ROW_NUMBER() OVER ({}) AS {ROW}", names(&order), window.trim_start());
     let sorted = list(group.iter().map(|column| sorted(column)).chain([ROW.to_owned()]));
-    Ok(select(extract, &numbered, &Chunk::default())?.within(
+    let borders = subselect(extract, &numbered, &Chunk::default())?.within(
         &format!("SELECT {}, {ROW} FROM (", names(&order)),
         &format!(") WHERE {ROW} > 1 AND MOD({ROW} - 1, {step}) = 0 ORDER BY {sorted}"),
-    ))
+    );
+    Ok(borders.outermost(&extract.origin))
 }
 
 fn select(extract: &Extract, columns: &str, chunk: &Chunk) -> Result<Statement> {
+    Ok(subselect(extract, columns, chunk)?.outermost(&extract.origin))
+}
+
+fn subselect(extract: &Extract, columns: &str, chunk: &Chunk) -> Result<Statement> {
     // The line breaks end a comment in the user's text.
     let filter = extract.filter.iter().map(|filter| Condition::When(Statement::plain(format!("(\n{filter}\n)"))));
     let mut condition = filter.fold(Condition::Always, Condition::and);
@@ -137,17 +150,8 @@ fn select(extract: &Extract, columns: &str, chunk: &Chunk) -> Result<Statement> 
 fn from(origin: &Origin) -> String {
     match origin {
         Origin::Table { schema, name } => format!("{}.{}", quoted(schema), quoted(name)),
-        Origin::Query(query) => format!("(\n{}\n)", bare(query)),
+        Origin::Query(text) => format!("(\n{}\n)", query::split(text).1),
     }
-}
-
-/// A query without the semicolon that editors end it with, and the comments after that.
-fn bare(query: &str) -> &str {
-    let query = query.trim();
-    let is_comment = |rest: &str| rest.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with("--"));
-    let is_outside_text = |end: usize| query[..end].matches('\'').count().is_multiple_of(2) || end + 1 == query.len();
-    let mut ends = query.match_indices(';').map(|(end, _)| end);
-    ends.find(|&end| is_comment(&query[end + 1..]) && is_outside_text(end)).map_or(query, |end| &query[..end]).trim()
 }
 
 fn read(extract: &Extract) -> String {
@@ -177,22 +181,4 @@ fn list(items: impl Iterator<Item = String>) -> String {
 
 fn quoted(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_query_loses_only_its_closing_semicolon() {
-        for (query, sent) in [
-            ("SELECT 1 FROM DUMMY ;\r\n", "SELECT 1 FROM DUMMY"),
-            ("-- Ann's\nSELECT 1 FROM DUMMY;", "-- Ann's\nSELECT 1 FROM DUMMY"),
-            ("SELECT 1 FROM DUMMY; -- all; of it\n-- end", "SELECT 1 FROM DUMMY"),
-            ("SELECT 1 FROM T WHERE A = '; --'", "SELECT 1 FROM T WHERE A = '; --'"),
-            ("SELECT 1 FROM T; SELECT 2 FROM T", "SELECT 1 FROM T; SELECT 2 FROM T"),
-        ] {
-            assert_eq!(bare(query), sent);
-        }
-    }
 }

@@ -243,5 +243,5 @@ fn misfit(column: &Column, value: &HdbValue) -> Error {
 fn too_exact(value: &HdbValue) -> Error {
     Error::bad_input("a timestamp has a seventh digit after the second, and the type holds six")
         .with_value(&spelled(value).unwrap_or_default())
-        .advise(format!("{AS_TEXT}, or set `cut_timestamps = true`"))
+        .advise("Set `cut_timestamps = true`, or make the column text with `types`")
 }

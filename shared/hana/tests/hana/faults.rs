@@ -123,3 +123,12 @@ fn stored_bytes_follow_hanas_figures_or_else_a_sample() {
     rig.server().deny("SYS", "M_TABLES");
     assert_eq!(rig.connect().records(&extract, Size::StoredBytes(7 * 12)).unwrap(), Some(7));
 }
+
+#[test]
+fn a_column_that_is_dropped_after_the_plan_is_a_change() {
+    let rig = Rig::with_faults(&["CREATE COLUMN TABLE $.T (A INTEGER, GONE INTEGER)"]);
+    let (extract, chunks) = rig.plan(&rig.table("T"), Size::Unlimited);
+    rig.sql("DROP TABLE $.T");
+    rig.sql("CREATE COLUMN TABLE $.T (A INTEGER)");
+    fails(read(&mut rig.connect(), &extract, &chunks[0]), ErrorKind::Changed, &["have changed", "GONE"]);
+}

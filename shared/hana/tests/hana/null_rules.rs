@@ -60,6 +60,10 @@ fn a_rule_without_effect_warns_and_a_wrong_pattern_is_named() {
     let rule = |field: &str, it: &str| NullRule { field: field.into(), nulls: names(&[it]), ..NullRule::default() };
     let idle = Selection { null_rules: vec![rule("ID", "0"), rule("GONE", "0")], ..rig.table("T") };
     assert_eq!(rig.plan(&idle, Size::Unlimited).0.warnings().len(), 2);
+    let empty = Selection { null_rules: vec![NullRule { field: "D".into(), ..NullRule::default() }], ..rig.table("T") };
+    assert!(rig.plan(&empty, Size::Unlimited).0.warnings()[0].contains("neither `nulls` nor `not_nulls`"));
+    let twice = Selection { null_rules: vec![rule("D", "0"), rule("D", "1")], ..rig.table("T") };
+    fails(rig.read(&twice), ErrorKind::Config, &["column D", "two null rules"]);
     let wrong = Selection { null_rules: vec![rule("D", "(0")], ..rig.table("T") };
     fails(wrong.check(), ErrorKind::Config, &["column D", "`(0`"]);
 }

@@ -71,3 +71,19 @@ fn a_wrong_name_is_named() {
     fails(rig.read(&Selection { columns: names(&["NOTES"]), ..table.clone() }), ErrorKind::Config, &["`NOTE`"]);
     fails(rig.read(&Selection { key: names(&["NOTE"]), ..table }), ErrorKind::Config, &["column NOTE", "compare"]);
 }
+
+#[test]
+fn a_query_that_begins_with_a_with_list_is_read_whole_and_in_chunks() {
+    let rig = sales();
+    let query =
+        rig.query("-- Ann's\nWITH X AS (SELECT ID FROM $.\"/BIC/AZSALES\") SELECT ID FROM X ORDER BY ID; /* end */");
+    assert_eq!(rig.chunks(&rig.plan(&query, Size::Bytes(99))), [["1", "2", "3"]]);
+    let keyed = Selection { key: names(&["ID"]), filter: Some("ID > 1".to_owned()), ..query };
+    assert_eq!(rig.chunks(&rig.plan(&keyed, Size::Records(1))), [["2"], ["3"]]);
+}
+
+#[test]
+fn a_blank_filter_is_none() {
+    let rig = sales();
+    assert_eq!(rig.rows(&Selection { filter: Some(" \n".to_owned()), ..rig.table("/BIC/AZSALES") }).len(), 3);
+}

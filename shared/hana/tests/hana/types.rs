@@ -92,7 +92,7 @@ fn both_ends_of_the_calendar_are_kept_and_the_empty_date_is_null() {
 #[test]
 fn a_seventh_digit_is_an_error_unless_it_is_kept_as_text_or_cut_on_request() {
     let rig = holding("TIMESTAMP", &["'2024-01-31 10:00:00.1234567'"]);
-    fails(rig.read(&values(&rig)), ErrorKind::BadInput, &["column V", "seventh digit", "types", "cut_timestamps"]);
+    fails(rig.read(&values(&rig)), ErrorKind::BadInput, &["column V", "seventh digit", "Set `cut_timestamps", "types"]);
     assert_eq!(rig.rows(&typed(&rig, "text")), ["2024-01-31 10:00:00.1234567"]);
     let (rows, outcome) = rig.read(&Selection { cut_timestamps: true, ..values(&rig) }).unwrap();
     assert_eq!((&*rows[0], outcome.tallies.0["V"].cut), ("2024-01-31T10:00:00.123456Z", 1));

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use chrono::{DateTime, Utc};
-use erplake_downloader::{Attempt, Download, Job, Jobs, Stamp};
+use erplake_downloader::{Attempt, Download, Ending, Job, Jobs, Stamp};
 use erplake_hana::Chunk;
 use erplake_model::config::SourceConfig;
 use erplake_model::{Access, Error, ErrorKind, Location, Result};
@@ -67,13 +67,17 @@ impl Pipeline {
         downloads.refused.extend(failures.into_iter().map(|(name, error)| error.in_file(name)));
         downloads.warnings = jobs.warnings.iter().map(|(name, warning)| format!("{name}: {warning}")).collect();
 
+        let targets: Vec<_> = jobs.all.iter().map(|(_, job)| Ok(self.target(source, job)?.to_string())).collect();
+        let places: Vec<_> = targets.iter().map(|target: &Result<String>| target.as_ref().ok()).collect();
+        let clashes = Jobs::clashes(&jobs.all, &places)?;
         let plan = |(number, (name, job)): (usize, &(String, Job))| {
             if self.is_out_of_time() {
                 return Err(
                     Error::stopped("there was no time left to plan it").advise("Divide the folder among sources")
                 );
             }
-            let (target, stamp) = (self.target(source, job)?.to_string(), Stamp::new(time, number, jobs.all.len()));
+            let (target, stamp) = (targets[number].clone()?, Stamp::new(time, number, jobs.all.len()));
+            clashes[number].clone()?;
             let (download, chunks) = session.connected(|connection| Download::plan(connection, job, stamp))?;
             let count = chunks.len();
             note::write(run, &PlannedJob::path(number), &PlannedJob { name: name.clone(), target, download, chunks })?;
@@ -147,22 +151,31 @@ impl Pipeline {
             Product::Staged { .. } => None,
         });
         let of_job = |&(number, count): &(usize, usize)| (number, receipts.by_ref().take(count).collect::<Vec<_>>());
-        let finish = |(number, receipts): (usize, Vec<_>)| {
+        let end = |(number, receipts): (usize, Vec<_>)| {
             let gone = || Error::new(ErrorKind::Changed, "the run has been closed");
             let job: PlannedJob = note::read(run, &PlannedJob::path(number))?.ok_or_else(gone)?;
-            let finished =
-                open_target(&job.target).and_then(|target| match receipts.into_iter().collect::<Result<Vec<_>>>() {
-                    Ok(receipts) => job.download.finish(&target, &receipts),
-                    Err(error) => job.download.abandon(&target).and(Err(error)),
-                });
-            Ok((job.name, of_one_job(finished)?))
+            let target = match of_one_job(open_target(&job.target))? {
+                Ok(target) => target,
+                Err(error) => return Ok(Err(error.within(&job.name))),
+            };
+            let mut ending = job.download.end(&job.name, &target, receipts.into_iter().collect());
+            // Nothing may be taken back for a failure that can pass.
+            ending.outcome = of_one_job(ending.outcome)?;
+            Ok(Ok(ending))
         };
         let jobs: Vec<_> = downloads.jobs.iter().map(of_job).collect();
         let mut report =
             Report { refused: downloads.refused.clone(), warnings: downloads.warnings.clone(), ..Report::default() };
-        for (name, finished) in jobs.into_par_iter().map(finish).collect::<Result<Vec<_>>>()? {
+        let mut endings = Vec::new();
+        for ending in jobs.into_par_iter().map(end).collect::<Result<Vec<_>>>()? {
+            match ending {
+                Ok(ending) => endings.push(ending),
+                Err(error) => report.refused.push(error),
+            }
+        }
+        for (name, finished) in Ending::finish(endings, rayon::current_num_threads()) {
             let named = |text: &String| format!("{name}: {text}");
-            match finished {
+            match of_one_job(finished)? {
                 Ok(job) => {
                     report.rows += job.rows;
                     report.warnings.extend(job.warnings.iter().map(named));
@@ -186,7 +199,7 @@ fn read_jobs(source: &SourceConfig, refused: &mut Vec<Error>) -> Result<Jobs> {
     let contents = names.par_iter().map(|name| store.get(name)).collect::<Result<Vec<_>>>()?;
     let mut jobs = Jobs::default();
     for (name, bytes) in names.iter().zip(contents) {
-        refused.extend(bytes.and_then(|bytes| jobs.add(name, &bytes, &Job::default()).err()));
+        refused.extend(bytes.and_then(|bytes| jobs.add(name, &store.describe(name), &bytes, &Job::default()).err()));
     }
     Ok(jobs)
 }
