@@ -13,9 +13,7 @@ pub(crate) struct Summary(BTreeMap<String, Option<Report>>);
 
 impl Summary {
     pub(crate) fn add(&mut self, name: String, report: Report) {
-        if let Some(earlier) = self.0.entry(name).or_insert_with(|| Some(Report::default())) {
-            earlier.absorb(report);
-        }
+        self.0.entry(name).or_insert(Some(report));
     }
 
     /// False if it had failed already.

@@ -1,6 +1,6 @@
 //! `erplake sync`: finds the selected entities, and works off their tasks side by side.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, PoisonError};
 
 use erplake_model::config::Config;
@@ -36,10 +36,16 @@ pub(crate) fn sync(pipeline: &Pipeline, selection: &[String], overrides: Overrid
 
     let (threads, summary) = (TASKS_AT_ONCE.min(tasks.len()) + pipeline.config().connections(), Mutex::new(summary));
     let summary = || summary.lock().unwrap_or_else(PoisonError::into_inner);
+    let consolidated = Mutex::new(BTreeSet::new());
     drain(threads, tasks, |task: Task| {
         let name = task.subject();
         // An entity's other chunks would mostly fail for the same reason.
         if summary().has_failed(&name) {
+            return Vec::new();
+        }
+        // Each of the workers that finish together asks for it.
+        if !task.step.needs_hana() && !consolidated.lock().unwrap_or_else(PoisonError::into_inner).insert(name.clone())
+        {
             return Vec::new();
         }
         let bar = display.bar(name.clone());

@@ -37,7 +37,8 @@ impl Mark {
         let footer = store.read(file, start..end)?;
         let metadata = contained(|| ParquetMetaDataReader::decode_metadata(&footer).ok()).flatten();
         let pairs = metadata.iter().flat_map(|it| it.file_metadata().key_value_metadata()).flatten();
-        Ok(pairs.filter(|pair| pair.key == MARK_KEY).find_map(|pair| serde_json::from_str(pair.value.as_ref()?).ok()))
+        let text = pairs.filter(|pair| pair.key == MARK_KEY).find_map(|pair| pair.value.as_ref());
+        Ok(text.and_then(|text| serde_json::from_str::<Self>(text).ok()).filter(|mark| mark.version == Self::VERSION))
     }
 }
 

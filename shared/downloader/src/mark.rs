@@ -39,6 +39,8 @@ impl Scope {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Mark {
+    /// A file with another one is taken for somebody else's, and left alone.
+    pub(crate) version: u32,
     pub(crate) scope: Scope,
     /// These two stand for the config file and the choice of columns. A job stays the same while either does, so
     /// that it can be edited or moved.
@@ -49,13 +51,15 @@ pub(crate) struct Mark {
 }
 
 impl Mark {
+    pub(crate) const VERSION: u32 = 1;
+
     pub(crate) fn new(job: &Job, extract: &Extract, stamp: &Stamp) -> Result<Self> {
         // "All columns" is the same choice after the source has gained one.
         let chosen = extract.columns().iter().filter(|_| !extract.left_out().is_empty());
         let mut chosen: Vec<_> = chosen.map(|column| column.name()).collect();
         chosen.sort_unstable();
         let (config, columns) = (hash_of(&job.config)?, hash_of(&chosen)?);
-        Ok(Self { scope: Scope::of(job)?, config, columns, run: stamp.time, job: stamp.job })
+        Ok(Self { version: Self::VERSION, scope: Scope::of(job)?, config, columns, run: stamp.time, job: stamp.job })
     }
 
     /// For a file that holds only this group of the job's rows.

@@ -116,7 +116,7 @@ impl Report {
         self.refused.iter().chain(&self.unfinished)
     }
 
-    /// Adds what a later task has done for the same entity.
+    /// Adds what a later round or task has done for the same entity.
     pub fn absorb(&mut self, later: Self) {
         self.counts += later.counts;
         self.rows = later.rows;
@@ -127,9 +127,6 @@ impl Report {
         self.unfinished.extend(later.unfinished);
         self.waiting = later.waiting.or(self.waiting.take());
         self.warnings = later.warnings;
-        if !later.replacements.is_empty() {
-            self.replacements = later.replacements;
-        }
     }
 }
 

@@ -5,6 +5,8 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use aws_config::SdkConfig;
+use aws_config::environment::{EnvironmentVariableCredentialsProvider, EnvironmentVariableRegionProvider};
+use aws_config::meta::region::ProvideRegion;
 use aws_credential_types::provider::ProvideCredentials;
 use aws_credential_types::provider::error::CredentialsError;
 use aws_types::service_config::ServiceConfigKey;
@@ -31,7 +33,7 @@ impl Aws {
     pub(super) fn shared() -> Result<Arc<Self>> {
         static SHARED: OnceLock<Arc<Aws>> = OnceLock::new();
         let runtime = runtime()?;
-        let load = || Self { config: runtime.block_on(aws_config::load_from_env()), cached: Mutex::new(None) };
+        let load = || Self { config: runtime.block_on(load_config()), cached: Mutex::new(None) };
         Ok(Arc::clone(SHARED.get_or_init(|| Arc::new(load()))))
     }
 
@@ -63,6 +65,19 @@ impl Aws {
         *cached = Some((Arc::clone(&credential), Instant::now() + kept_for(remaining)));
         Ok(credential)
     }
+}
+
+/// The SDK's chains load the system's certificates, a third of a function's start. So they are not even built where
+/// their first link, the environment, has the answer.
+async fn load_config() -> SdkConfig {
+    let (mut loader, keys) = (aws_config::from_env(), EnvironmentVariableCredentialsProvider::new());
+    if keys.provide_credentials().await.is_ok() {
+        loader = loader.credentials_provider(keys);
+    }
+    if let Some(region) = EnvironmentVariableRegionProvider::new().region().await {
+        loader = loader.region(region);
+    }
+    loader.load().await
 }
 
 pub(super) fn domain(region: &str) -> &'static str {
