@@ -81,7 +81,7 @@ fn job(flags: &Flags, display: &Display) -> Result<Job> {
 }
 
 fn runner(flags: &Flags) -> Result<Runner> {
-    Runner::connect(Login::from_environment()?, flags.workers.into())
+    Runner::connect(Login::from_environment()?, flags.workers.map(usize::from))
 }
 
 fn here() -> Result<PathBuf> {

@@ -61,9 +61,9 @@ pub(crate) struct Flags {
     /// [-dm] The kind of --download_dir
     #[arg(long, value_name = "MODE", value_parser = mode(), ignore_case = true)]
     download_mode: Option<Mode>,
-    /// How many connections read at once
-    #[arg(long, value_name = "NUMBER", default_value_t = 4, value_parser = value_parser!(u16).range(1..=256))]
-    pub(crate) workers: u16,
+    /// How many connections read at once [default: 4, or fewer for over 250 columns]
+    #[arg(long, value_name = "NUMBER", value_parser = value_parser!(u16).range(1..=256))]
+    pub(crate) workers: Option<u16>,
 }
 
 fn mode() -> impl TypedValueParser<Value = Mode> {

@@ -85,7 +85,8 @@ def measure(command: Callable[[Path], list[str | Path]], environment: Environmen
 
 
 def erplake(binary: Path, environment: Environment, table: str, rows: int, workers: int = 1, chunk: int = 0) -> Result:
-    flags = ["-ts", "BENCH", "-t", table, "--workers", str(workers)]
+    flags = ["-ts", "BENCH", "-t", table]
+    flags += ["--workers", str(workers)] if workers else []
     flags += ["-lm", "records", "-ln", str(chunk)] if chunk else []
     return measure(lambda folder: [binary, "download", *flags, "-dd", folder], environment, rows)[0]
 
@@ -147,9 +148,9 @@ def speed(args: argparse.Namespace, table: str, rows: int) -> None:
 def memory(args: argparse.Namespace, table: str, rows: int) -> None:
     for size in [rows, 10 * rows]:
         with server(args.server, table, size) as environment:
-            for workers in [1, 4, 8]:
-                it = erplake(args.erplake, environment, table, size, workers, size // workers if workers > 1 else 0)
-                print(f"memory  {table:6} {size:10,} rows  {workers} workers {it.peak_mib:5} MiB", flush=True)
+            for name, workers, chunk in [("1", 1, 0), ("default", 0, size // 4), ("8", 8, size // 8)]:
+                it = erplake(args.erplake, environment, table, size, workers, chunk)
+                print(f"memory  {table:6} {size:10,} rows  {name:>7} workers {it.peak_mib:5} MiB", flush=True)
 
 
 def latency(args: argparse.Namespace, table: str, rows: int) -> None:

@@ -14,7 +14,7 @@ use parquet::basic::Compression;
 use parquet::errors::ParquetError;
 use parquet::file::FOOTER_SIZE;
 use parquet::file::metadata::{FooterTail, KeyValue, ParquetMetaDataReader};
-use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use parquet::file::properties::{DEFAULT_WRITE_BATCH_SIZE, EnabledStatistics, WriterProperties};
 use parquet::schema::types::ColumnPath;
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +24,9 @@ const MARK_KEY: &str = "erplake.download";
 /// A column gets a dictionary if at most half of this many first values are distinct.
 const TRIED_ROWS: usize = 2048;
 const PAGE_BYTES: usize = 128 << 10;
+/// Until a page ends, the library holds eight bytes for each of its values. This many in all columns together.
+const PAGE_VALUES: usize = 256 << 10;
+const LEAST_PAGE_ROWS: usize = 256;
 /// The footer is held until the end, and has an entry for each column of each row group.
 const MOST_FOOTER_ENTRIES: usize = 20_000;
 
@@ -60,10 +63,13 @@ impl<'a> DataFile<'a> {
     /// `sample` shows what the rows are like, and is not written.
     pub(crate) fn new(upload: Upload<'a>, extract: &Extract, sample: &RecordBatch, mark: &Mark) -> Result<Self> {
         let mark = KeyValue::new(MARK_KEY.to_owned(), serde_json::to_string(mark).map_err(Error::internal)?);
+        let page_rows = (PAGE_VALUES / sample.num_columns().max(1)).max(LEAST_PAGE_ROWS);
         let mut properties = WriterProperties::builder()
             .set_compression(Compression::SNAPPY)
             .set_created_by(format!("erplake version {}", env!("CARGO_PKG_VERSION")))
             .set_key_value_metadata(Some(vec![mark]))
+            .set_data_page_row_count_limit(page_rows)
+            .set_write_batch_size(page_rows.min(DEFAULT_WRITE_BATCH_SIZE))
             .set_data_page_size_limit(PAGE_BYTES)
             .set_dictionary_page_size_limit(PAGE_BYTES)
             .set_statistics_enabled(EnabledStatistics::Chunk)
@@ -86,7 +92,9 @@ impl<'a> DataFile<'a> {
     pub(crate) fn write(&mut self, batch: &RecordBatch, memory: usize) -> Result<()> {
         self.writer.write(batch).map_err(failure)?;
         self.rows += batch.num_rows() as u64;
-        if self.writer.memory_size() >= memory { self.writer.flush().map_err(failure) } else { Ok(()) }
+        // A wide table's empty dictionaries alone can take that much, and would leave each batch a row group.
+        let is_due = self.writer.memory_size() >= memory && self.writer.in_progress_size() >= memory / 2;
+        if is_due { self.writer.flush().map_err(failure) } else { Ok(()) }
     }
 
     /// Whether more rows would take too much memory for the footer, or too many parts for the upload.

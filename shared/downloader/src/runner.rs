@@ -13,17 +13,20 @@ use erplake_store::Store;
 
 use crate::{Download, Job, Receipt, Report, Stamp};
 
-/// For all workers together. The allocator, uploads and the program itself take the rest of 256 MiB.
-const MEMORY: usize = 128 << 20;
-const MOST_WORKER_MEMORY: usize = 64 << 20;
-const LEAST_WORKER_MEMORY: usize = 16 << 20;
+const WORKERS: usize = 4;
+/// Each column that is being written takes about 100 KiB, so wide tables get fewer workers unless more are asked for.
+const COLUMNS_AT_ONCE: usize = 1000;
+/// For all workers' rows. Columns, uploads and the program itself take the rest of 256 MiB.
+const MEMORY: usize = 72 << 20;
+const MOST_WORKER_MEMORY: usize = 48 << 20;
+const LEAST_WORKER_MEMORY: usize = 8 << 20;
 /// Plans are held in memory, and grow stale while they wait.
 const JOBS_AT_ONCE: usize = 64;
 const PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(2)];
 
 pub struct Runner {
     login: Login,
-    workers: usize,
+    workers: Option<usize>,
     idle: Mutex<Vec<Connection>>,
 }
 
@@ -46,9 +49,9 @@ struct Planned<'a> {
 
 impl Runner {
     /// Logs in once, so that a wrong password is tried no more than that.
-    pub fn connect(login: Login, workers: usize) -> Result<Self> {
+    pub fn connect(login: Login, workers: Option<usize>) -> Result<Self> {
         let idle = Mutex::new(vec![Connection::open(&login)?]);
-        Ok(Self { login, workers: workers.max(1), idle })
+        Ok(Self { login, workers, idle })
     }
 
     /// Opens each job's target. A relative folder starts at `base`.
@@ -87,8 +90,10 @@ impl Runner {
     fn write_all(&self, jobs: &[Planned], tell: &(dyn Fn(Event) + Sync)) {
         let chunks = jobs.iter().flat_map(|job| job.chunks.iter().enumerate().map(move |chunk| (job, chunk)));
         let chunks: Vec<_> = chunks.collect();
-        let memory = (MEMORY / self.workers.min(chunks.len()).max(1)).clamp(LEAST_WORKER_MEMORY, MOST_WORKER_MEMORY);
-        let outcomes = self.each(&chunks, |&(job, chunk)| {
+        let widest = jobs.iter().map(|job| job.download.extract.columns().len()).fold(1, usize::max);
+        let workers = self.workers.unwrap_or((COLUMNS_AT_ONCE / widest).min(WORKERS));
+        let memory = (MEMORY / workers.min(chunks.len()).max(1)).clamp(LEAST_WORKER_MEMORY, MOST_WORKER_MEMORY);
+        let outcomes = side_by_side(workers, &chunks, |&(job, chunk)| {
             let progress = |rows| tell(Event::Read(rows));
             let write = || self.connected(|it| job.download.write(it, job.target, chunk, memory, &progress));
             let outcome = (!job.has_failed.load(Ordering::Relaxed)).then(write)?;
@@ -133,21 +138,25 @@ impl Runner {
 
     /// Does `work` on as many items at once as there are workers, and gives the results in order.
     pub(crate) fn each<I: Sync, T: Send>(&self, items: &[I], work: impl Fn(&I) -> T + Sync) -> Vec<T> {
-        let (next, results) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
-        let drain = || {
-            while let index = next.fetch_add(1, Ordering::Relaxed)
-                && let Some(item) = items.get(index)
-            {
-                let result = work(item);
-                results.lock().unwrap_or_else(PoisonError::into_inner).push((index, result));
-            }
-        };
-        thread::scope(|scope| {
-            (1..self.workers.min(items.len())).for_each(|_| drop(scope.spawn(drain)));
-            drain();
-        });
-        let mut results = results.into_inner().unwrap_or_else(PoisonError::into_inner);
-        results.sort_by_key(|(index, _)| *index);
-        results.into_iter().map(|(_, result)| result).collect()
+        side_by_side(self.workers.unwrap_or(WORKERS), items, work)
     }
+}
+
+fn side_by_side<I: Sync, T: Send>(workers: usize, items: &[I], work: impl Fn(&I) -> T + Sync) -> Vec<T> {
+    let (next, results) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
+    let drain = || {
+        while let index = next.fetch_add(1, Ordering::Relaxed)
+            && let Some(item) = items.get(index)
+        {
+            let result = work(item);
+            results.lock().unwrap_or_else(PoisonError::into_inner).push((index, result));
+        }
+    };
+    thread::scope(|scope| {
+        (1..workers.min(items.len())).for_each(|_| drop(scope.spawn(drain)));
+        drain();
+    });
+    let mut results = results.into_inner().unwrap_or_else(PoisonError::into_inner);
+    results.sort_by_key(|(index, _)| *index);
+    results.into_iter().map(|(_, result)| result).collect()
 }

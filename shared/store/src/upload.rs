@@ -10,8 +10,8 @@ use crate::Object;
 use crate::folder::UNFINISHED;
 use crate::objects::{Objects, bucket_failure};
 
-/// S3 takes 10,000 parts, and some of its likes only parts of one size.
-const PART_BYTES: usize = 8 << 20;
+/// The least that S3 takes. It takes 10,000 parts, and some of its likes only parts of one size.
+const PART_BYTES: usize = 5 << 20;
 
 pub(crate) trait Sink: Send {
     fn append(&mut self, bytes: &[u8]) -> Result<()>;
