@@ -80,7 +80,7 @@ fn job(flags: &Flags, display: &Display) -> Result<Job> {
 }
 
 fn runner(flags: &Flags) -> Result<Runner> {
-    Runner::connect(Login::from_environment(&Ambient::system())?, flags.workers.into())
+    Runner::connect(Login::from_environment(&Ambient::system())?, flags.workers.map(usize::from))
 }
 
 fn here() -> Result<PathBuf> {

@@ -11,16 +11,19 @@ use erplake_store::Store;
 
 use crate::{Attempt, Download, Ending, Job, Jobs, Report, Stamp};
 
-/// For all workers together. The allocator, uploads and the program itself take the rest of 256 MiB.
-const MEMORY: usize = 128 << 20;
-const MOST_WORKER_MEMORY: usize = 64 << 20;
-const LEAST_WORKER_MEMORY: usize = 16 << 20;
+const WORKERS: usize = 4;
+/// Each column that is being written takes about 100 KiB, so wide tables get fewer workers unless more are asked for.
+const COLUMNS_AT_ONCE: usize = 1000;
+/// For all workers' rows. Columns, uploads and the program itself take the rest of 256 MiB.
+const MEMORY: usize = 72 << 20;
+const MOST_WORKER_MEMORY: usize = 48 << 20;
+const LEAST_WORKER_MEMORY: usize = 8 << 20;
 /// Plans are held in memory, and grow stale while they wait.
 const JOBS_AT_ONCE: usize = 64;
 
 pub struct Runner {
     pool: Pool,
-    workers: usize,
+    workers: Option<usize>,
 }
 
 pub enum Event<'a> {
@@ -42,10 +45,10 @@ struct Planned<'a> {
 
 impl Runner {
     /// Logs in once, so that a wrong password is tried no more than that.
-    pub fn connect(login: Login, workers: usize) -> Result<Self> {
-        let pool = Pool::new(login, workers);
+    pub fn connect(login: Login, workers: Option<usize>) -> Result<Self> {
+        let pool = Pool::new(login, workers.unwrap_or(WORKERS));
         pool.connected(|_| Ok(()))?;
-        Ok(Self { pool, workers: workers.max(1) })
+        Ok(Self { pool, workers })
     }
 
     /// Opens each job's target, and refuses jobs that [clash](Jobs::clashes). A relative folder starts at `base`.
@@ -89,7 +92,7 @@ impl Runner {
             // A target is finished once, after the last of its jobs.
             let busy: HashSet<_> = places.iter().skip(number * JOBS_AT_ONCE).collect();
             let ready = waiting.extract_if(.., |job| !busy.contains(&job.target.describe(""))).collect();
-            for (name, outcome) in Ending::finish(ready, self.workers) {
+            for (name, outcome) in Ending::finish(ready, self.workers.unwrap_or(WORKERS)) {
                 tell(Event::Ended(&name, outcome));
             }
         }
@@ -100,8 +103,10 @@ impl Runner {
             job.chunks.iter().enumerate().map(move |(chunk, range)| (job, (Attempt { chunk, number: 0 }, range)))
         });
         let chunks: Vec<_> = chunks.collect();
-        let memory = (MEMORY / self.workers.min(chunks.len()).max(1)).clamp(LEAST_WORKER_MEMORY, MOST_WORKER_MEMORY);
-        let outcomes = self.each(&chunks, |&(job, chunk)| {
+        let widest = jobs.iter().map(|job| job.download.extract.columns().len()).fold(1, usize::max);
+        let workers = self.workers.unwrap_or((COLUMNS_AT_ONCE / widest).min(WORKERS));
+        let memory = (MEMORY / workers.min(chunks.len()).max(1)).clamp(LEAST_WORKER_MEMORY, MOST_WORKER_MEMORY);
+        let outcomes = side_by_side(workers, &chunks, |&(job, chunk)| {
             let progress = |rows| {
                 tell(Event::Read(rows));
                 Ok(())
@@ -123,6 +128,6 @@ impl Runner {
     }
 
     pub(crate) fn each<I: Sync, T: Send>(&self, items: &[I], work: impl Fn(&I) -> T + Sync) -> Vec<T> {
-        side_by_side(self.workers, items, work)
+        side_by_side(self.workers.unwrap_or(WORKERS), items, work)
     }
 }
