@@ -91,12 +91,12 @@ def show(label: str, runs: list[Run]) -> None:
 
 def monthly(function: str, runs: list[Run], times: int) -> dict[str, float]:
     seconds, counts = mean(runs)
-    seconds += (counts["read"] + counts["written"]) / BYTES_A_SECOND
+    seconds += (counts["read"] + counts.get("written", 0)) / BYTES_A_SECOND
     costs = {
         "Lambda": seconds * MEGABYTES[function] / 1024 * GB_SECOND + INVOCATION,
         "requests": sum(price * counts.get(kind, 0) for kind, price in REQUESTS.items()),
         "logs": counts["log"] / 1e9 * LOGGED_GB,
-        "files kept for 7 days": counts["written"] / 1e9 * STORED_GB * 7 / 30,
+        "files kept for 7 days": counts.get("written", 0) / 1e9 * STORED_GB * 7 / 30,
         "transfer, if the source is in Azure": counts.get("exports", 0) / 1e9 * AZURE_EGRESS_GB,
     }
     return {name: round(cost * times, 2) for name, cost in costs.items()}
