@@ -68,20 +68,25 @@ def content(folder: Path) -> list[object]:
     return list(sums)
 
 
-def measure(command: Callable[[Path], list[str | Path]], environment: Environment, rows: int) -> tuple[Result, str]:
+def timed(command: list[str | Path], environment: Environment) -> tuple[Result, str]:
     """GNU time reads the peak: a direct child would inherit ours."""
-    with tempfile.TemporaryDirectory() as name, tempfile.NamedTemporaryFile("r") as usage:
-        folder = Path(name)
-        timed = ["/usr/bin/time", "-f", "%U %S %e %M", "-o", usage.name, *command(folder)]
-        done = subprocess.run(timed, env=environment, capture_output=True, text=True, check=False)
+    with tempfile.NamedTemporaryFile("r") as usage:
+        command = ["/usr/bin/time", "-f", "%U %S %e %M", "-o", usage.name, *command]
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
         if done.returncode:
-            sys.exit(f"{done.stderr[-2000:]}\nthe download failed with status {done.returncode}")
+            sys.exit(f"{done.stderr[-2000:]}\nit failed with status {done.returncode}")
         user, system, wall, peak = map(float, usage.read().split())
-        size = sum(path.stat().st_size for path in folder.iterdir())
-        result = Result(user + system, wall, int(peak) >> 10, size >> 20, content(folder))
+    return Result(user + system, wall, int(peak) >> 10, 0, []), done.stdout
+
+
+def measure(command: Callable[[Path], list[str | Path]], environment: Environment, rows: int) -> tuple[Result, str]:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        result, output = timed(command(folder), environment)
+        result.file_mib, result.content = sum(path.stat().st_size for path in folder.iterdir()) >> 20, content(folder)
     if result.content[:1] != [rows]:
         sys.exit(f"{result.content[:1]} rows were written, and {rows} expected")
-    return result, done.stdout
+    return result, output
 
 
 def erplake(binary: Path, environment: Environment, table: str, rows: int, workers: int = 1, chunk: int = 0) -> Result:
@@ -164,8 +169,22 @@ def latency(args: argparse.Namespace, table: str, rows: int) -> None:
             print(f"latency {table:6} {rows:10,} rows  {chunk:,} a file: {times}, {ratio:.1f}x", flush=True)
 
 
+def lake(args: argparse.Namespace, table: str, rows: int) -> None:
+    """The second snapshot also has to find its keys in the first."""
+    rows *= 4
+    with server(args.server, table, rows) as environment, tempfile.TemporaryDirectory() as folder:
+        config = Path(folder, "erplake.toml")
+        config.write_text(f"lake = 'lake'\n[sources.b]\ntype = 'hana'\nschema = 'BENCH'\nentities.{table} = {{}}")
+        for name in ["first", "second"]:
+            it, output = timed([args.erplake, "sync", "--config", config], environment)
+            if output.split()[-1] != str(rows):
+                sys.exit(f"the table lacks rows:\n{output}")
+            figures = f"{it.wall_seconds:.1f} s, {rows / it.cpu_seconds:,.0f} rows per CPU s, {it.peak_mib} MiB"
+            print(f"lake    {table:6} {rows:10,} rows  {name:6} snapshot {figures}", flush=True)
+
+
 def main() -> None:
-    parts = {"speed": speed, "memory": memory, "latency": latency}
+    parts = {"speed": speed, "memory": memory, "latency": latency, "lake": lake}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--erplake", type=Path, default=Path("target/release/erplake"))
