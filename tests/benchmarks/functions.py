@@ -21,7 +21,7 @@ from template import FUNCTIONS
 MEGABYTES = {"check-for-delta": 512, "export-finished": 256, "extract-worker": 1769, "consolidate": 3008}
 STARTS, CHANGES, TABLES, RUNS_A_MONTH = 21, 20, 100, 4 * 24 * 30
 REQUEST_SECONDS, BYTES_A_SECOND = 0.02, 78e6
-# Dollars, by the list prices of us-east-1, without free tiers. A task takes three requests to SQS.
+# Dollars, by the list prices of us-east-1, without free tiers. A message takes three requests to SQS.
 GB_SECOND, INVOCATION, METRIC, ALARM, DASHBOARD, STORED_GB, LOGGED_GB = 1.66667e-5, 2e-7, 0.30, 0.10, 3.0, 0.023, 0.50
 REQUESTS = {"GET": 4e-7, "HEAD": 4e-7, "PUT": 5e-6, "LIST": 5e-6, "POST": 5e-6, "AmazonSQS": 1.5e-6, "AWSGlue": 1e-6}
 AZURE_EGRESS_GB = 0.087

@@ -14,6 +14,8 @@ use crate::{Checksum, Job, Stamp};
 
 /// Larger batches only miss the cache more.
 const MOST_BATCH_BYTES: usize = 8 << 20;
+/// A batch is about one reply, so smaller ones would cost many workers in round trips what they gain.
+const LEAST_BATCH_BYTES: usize = 3 << 20;
 
 /// All that writing a chunk and finishing the job need to know.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -84,11 +86,16 @@ impl Download {
         progress: &dyn Fn(u64) -> Result<()>,
     ) -> Result<Receipt> {
         let mut files = Files::new(self, target, attempt, memory / 2);
-        let outcome = connection.read(&self.extract, chunk, (memory / 8).min(MOST_BATCH_BYTES), |batch| {
-            files.write(&batch)?;
-            progress(batch.rows.num_rows() as u64)?;
-            Ok(Flow::Go)
-        })?;
+        let outcome = connection.read(
+            &self.extract,
+            chunk,
+            (memory / 8).clamp(LEAST_BATCH_BYTES, MOST_BATCH_BYTES),
+            |batch| {
+                files.write(&batch)?;
+                progress(batch.rows.num_rows() as u64)?;
+                Ok(Flow::Go)
+            },
+        )?;
         files.close()?;
         Ok(Receipt { rows: outcome.rows, tallies: outcome.tallies, ..files.receipt })
     }
