@@ -99,8 +99,7 @@ impl Pipeline {
             return then(Step::Extract { run: id, piece: piece.next() });
         }
         if folder.receipts(&run)?.is_none() {
-            let is_open = folder.open()?.is_some_and(|open| open.id == id);
-            return if is_open { Ok(Report::default()) } else { then(Step::CONSOLIDATE) };
+            return if folder.is_open(&run)? { Ok(Report::default()) } else { then(Step::CONSOLIDATE) };
         }
         self.announce(&folder.of_run(id), task)?;
         then(Step::CONSOLIDATE)

@@ -134,6 +134,10 @@ impl Folder {
         note::read(&self.0, PLAN)
     }
 
+    pub(super) fn is_open(&self, run: &Run) -> Result<bool> {
+        Ok(self.open()?.is_some_and(|open| open.id == run.id))
+    }
+
     /// Gives the run that is open afterwards.
     pub(super) fn claim(&self, run: Run) -> Result<Option<Run>> {
         match note::create(&self.0, PLAN, &run)? {
@@ -177,7 +181,7 @@ impl Folder {
 
     /// Whether the receipt counts. It does not if another attempt was quicker, or the run is closed.
     pub(super) fn sign(&self, run: &Run, piece: Piece, receipt: &Receipt) -> Result<bool> {
-        if self.open()?.is_none_or(|open| open.id != run.id) {
+        if !self.is_open(run)? {
             return Ok(false);
         }
         let store = self.of_run(run.id);
